@@ -1,0 +1,40 @@
+"""From the table you have to an honest kNN or SVM result."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mlcli.errors import ConvergenceError, InputError, MlcliError
+    from mlcli.estimators import SVC, KNeighborsClassifier
+    from mlcli.models.kernels import rbf_kernel
+    from mlcli.runner import predict, run
+
+__version__ = "0.1.0"
+__all__ = [
+    "SVC",
+    "ConvergenceError",
+    "InputError",
+    "KNeighborsClassifier",
+    "MlcliError",
+    "predict",
+    "rbf_kernel",
+    "run",
+]
+
+_HOMES = {
+    "SVC": "estimators",
+    "KNeighborsClassifier": "estimators",
+    "rbf_kernel": "models.kernels",
+    "run": "runner",
+    "predict": "runner",
+    "MlcliError": "errors",
+    "InputError": "errors",
+    "ConvergenceError": "errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `mlcli --help` imports no numeric library.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mlcli' has no attribute {name!r}")
+    return getattr(import_module(f"mlcli.{_HOMES[name]}"), name)
