@@ -1,0 +1,1 @@
+"""Bytes to a typed table, with what was decided about it."""

@@ -1,0 +1,102 @@
+"""What the text of one cell means: a gap, a number, a date or a word."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from decimal import Decimal
+
+_SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#NV", "#WERT!")
+# Case matters here: "Na" and "None" are good labels.
+GAPS = frozenset({"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "<NA>", *_SPREADSHEET_ERRORS})
+_GAPS_AMONG_NUMBERS = frozenset(
+    {gap.casefold() for gap in GAPS} | {"none", "-", "--", "–", "—", ".", "n.a.", "\\n", "-nan"}
+)
+
+_CURRENCY = r"(?:(?:US|R|A|C|HK)?\$|[€£¥₹₩₽元]|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|kr|zł)"
+_DRESSED = re.compile(rf"([+-]?) ?(?:{_CURRENCY} ?)?([+-]?)([0-9.,][0-9.,' eE+-]*?) ?(%|{_CURRENCY})?")
+_EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
+_DIGITS = {
+    mark: re.compile(
+        rf"(?=\{mark}?[0-9])"
+        rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{other}' ][0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}})"
+        rf"(?:\{mark}[0-9]*)?{_EXPONENT}"
+    )
+    for mark, other in ((".", ","), (",", "."))
+}
+_PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?")
+_INFINITY = re.compile(r"[+-]?(?:inf|infinity|∞)", re.IGNORECASE)
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[+-]\d\d:?\d\d)?"
+_DAY = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)|(?:19|20)\d\d[-/](?:0[1-9]|1[0-2])"
+    rf"|\d\d?[-. ]+{_MONTH}[-, ]+\d{{2,4}}|{_MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}}"
+    r"|\d{4}年\d\d?月(?:\d\d?日)?"
+)
+_DATE = re.compile(rf"(?:[a-z]{{3,9}},? )?(?:{_DAY})(?:[t, ]+{_CLOCK})?|{_CLOCK}", re.IGNORECASE)
+_LONGEST_NUMBER = 400
+
+
+def is_number_gap(text: str) -> bool:
+    """Among numbers a few more spellings, such as `None` and `-`, can only mean a gap."""
+    return text.casefold() in _GAPS_AMONG_NUMBERS
+
+
+def parse_number(text: str, decimal: str) -> float | None:
+    """The value of `1,234.5`, `12 %`, `($3)` and the like, or None. `decimal` is "." or ","."""
+    if len(text) > _LONGEST_NUMBER:
+        return None
+    if decimal == "." and _PLAIN.fullmatch(text):
+        return float(text)
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
+    if text.startswith("(") and text.endswith(")"):
+        text = "-" + text[1:-1]
+    if not (match := _DRESSED.fullmatch(text)):
+        return float("inf") if _INFINITY.fullmatch(text) else None
+    sign, inner_sign, digits, suffix = match.groups()
+    if (sign and inner_sign) or not _DIGITS[decimal].fullmatch(digits):
+        return None
+    if decimal == "," and digits.count(",") > 1:
+        return None
+    bare = "".join(char for char in digits if char == decimal or char not in ".,' ")
+    value = float(sign + inner_sign + bare.replace(",", "."))
+    return value / 100 if suffix == "%" else value
+
+
+def is_number(text: str) -> bool:
+    return parse_number(text, ".") is not None or ("," in text and parse_number(text, ",") is not None)
+
+
+def is_date(text: str) -> bool:
+    return len(text) < 60 and _DATE.fullmatch(text) is not None
+
+
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    """The mark that more cells need in order to be numbers; None where either would do."""
+    lead = 0
+    for text in texts:
+        if "," in text or "." in text:
+            lead += (parse_number(text, ".") is not None) - (parse_number(text, ",") is not None)
+    return None if lead == 0 else "." if lead > 0 else ","
+
+
+def spell(value: object, decimal: str = ".") -> str:
+    """A typed cell as a person would have written it: 4, not 4.0."""
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0").replace(".", decimal)
+    return str(value).strip()
+
+
+def value_key(text: str) -> str:
+    """The same key for labels or categories that differ only in case, spaces or a number's spelling."""
+    key = "".join(unicodedata.normalize("NFKC", text).casefold().split())
+    number = key.replace(",", ".") if re.fullmatch(r"[+-]?\d+,(?!\d{3}$)\d+", key) else key
+    if len(number) < 28 and _PLAIN.fullmatch(number):
+        return format((Decimal(number) + 0).normalize(), "f")
+    return key
+
+
+def name_key(name: str) -> str:
+    """The same key for `Blood Pressure`, `blood_pressure` and `BloodPressure`."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())

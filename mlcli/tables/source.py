@@ -1,0 +1,145 @@
+"""Where a table comes from: a path, standard input, a bundled name or a DataFrame."""
+
+import gzip
+import hashlib
+import io
+import os
+import sys
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from mlcli import limits
+from mlcli.errors import InputError
+from mlcli.messages import size, suggest
+
+BUNDLED = ("diabetes.csv", "groups.csv")
+BUNDLED_PREFIX = "bundled:"
+STDIN = "-"
+_READ_UNCHECKED = 2**28
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The user's say in how a file is read. None leaves the choice to mlcli."""
+
+    header: bool | None = None
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """`name` is what messages call the table; `path` is absolute, and None if it is not the user's file."""
+
+    name: str
+    path: str | None
+    sha256: str
+    bundled: bool = False
+    is_plain_file: bool = False  # neither a pipe nor zipped
+
+
+def bundled_name(file: str | None, folder: Path = Path()) -> str | None:
+    """The bundled file that is meant: by default, by prefix, or by a bare name that `folder` lacks."""
+    if file is None:
+        return BUNDLED[0]
+    name = file.removeprefix(BUNDLED_PREFIX)
+    return name if name in BUNDLED and not os.path.lexists(folder / file) else None
+
+
+def load(file: str | None) -> tuple[Source, bytes]:
+    """The file's bytes, unzipped if it is gzipped."""
+    if bundled := bundled_name(file):
+        name, path, raw = bundled, None, _bundled_folder().joinpath(bundled).read_bytes()
+    elif file == STDIN:
+        name, path, raw = "standard input", None, _read_stdin()
+    else:
+        name, path, raw = str(file), str(Path(str(file)).absolute()), _read_path(str(file))
+    content = _gunzip(name, raw) if raw.startswith(b"\x1f\x8b") else raw
+    if not content or content.isspace():
+        raise InputError(f"{name} is empty. Give a table with one row for each example.")
+    is_plain_file = path is not None and content is raw and Path(path).is_file()
+    return Source(name, path, hashlib.sha256(raw).hexdigest(), bundled is not None, is_plain_file), content
+
+
+def to_utf8(name: str, raw: bytes, encoding: str | None) -> tuple[bytes, str]:
+    """The text as UTF-8 with plain line ends, and the encoding that it had."""
+    if encoding:
+        try:
+            text = raw.decode(encoding).encode()
+        except (UnicodeError, LookupError) as error:
+            raise InputError(f"{name} is not {encoding} text: {error}. Try without --encoding.") from error
+    else:
+        from charset_normalizer import from_bytes
+
+        best = from_bytes(
+            raw, cp_isolation=["utf_8", "utf_16", "gb18030", "cp1252", "cp932", "cp1251"]
+        ).best()
+        encoding = best.encoding if best else ""
+        text = raw if encoding == "utf_8" else str(best or "").encode()
+    if not text or b"\0" in text:
+        raise InputError(
+            f"{name} is not text, a workbook or a Parquet file that mlcli knows. "
+            "Save it as CSV, or name its encoding with --encoding."
+        )
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return text.removeprefix("\ufeff".encode()), encoding
+
+
+def check_size(name: str, n_bytes: int) -> None:
+    if n_bytes > limits.FILE_BYTES:
+        raise InputError(f"{name} holds more than the limit of {size(limits.FILE_BYTES)}. Use part of it.")
+
+
+def _bundled_folder() -> Path:
+    package = Path(__file__).parent.parent
+    installed = package / "data"
+    return installed if installed.is_dir() else package.parent / "data"
+
+
+def _read_path(name: str) -> bytes:
+    path = Path(name)
+    try:
+        check_size(name, path.stat().st_size)
+        with path.open("rb") as stream:
+            return stream.read() if path.is_file() else _read_stream(name, stream)
+    except FileNotFoundError:
+        hint = suggest(path.name, [entry.name for entry in path.parent.glob("*")])
+        advice = hint if hint.endswith("?") else "Check the name and the working folder."
+        raise InputError(f"No such file: {name}. {advice}") from None
+    except OSError as error:
+        reason = "it is a folder" if os.path.isdir(name) else error.strerror  # noqa: PTH112 (never raises)
+        raise InputError(f"Cannot read {name}: {reason}. Give a readable table file.") from error
+
+
+def _read_stdin() -> bytes:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise InputError('"-" means standard input, but nothing is piped in. Try: mlcli svc - < table.csv')
+    return _read_stream("standard input", sys.stdin.buffer)
+
+
+def _read_stream(name: str, stream: BinaryIO) -> bytes:
+    content = io.BytesIO()
+    while chunk := stream.read(2**24):
+        check_size(name, content.tell() + len(chunk))
+        content.write(chunk)
+    return content.getvalue()
+
+
+def _gunzip(name: str, raw: bytes) -> bytes:
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(raw)) as stream:
+            content = stream.read(min(_READ_UNCHECKED, limits.FILE_BYTES))
+            if not stream.read(1):
+                return content
+            # Measure a large one by skipping through it, before any memory is spent on it.
+            del content
+            check_size(f"{name}, unzipped,", stream.seek(limits.FILE_BYTES + 1))
+            stream.seek(0)
+            return stream.read()
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{name} is a damaged gzip file ({error}). Fetch or compress it again.") from error
