@@ -1,0 +1,1 @@
+"""Preprocessing, kernels, SVM and neighbours: arrays in, arrays out."""

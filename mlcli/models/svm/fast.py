@@ -1,0 +1,134 @@
+"""Our solver: one problem for each pair of classes, in float32 where that gives the float64 answer."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mlcli import progress
+from mlcli.arrays import Floats, Ints
+from mlcli.errors import ConvergenceError
+from mlcli.models.svm.descent import Descent
+from mlcli.models.svm.dual import Dual
+from mlcli.models.svm.model import SvmModel
+from mlcli.models.svm.problem import Budget, Problem, unconverged
+from mlcli.models.svm.rows import KernelRows
+from mlcli.parallel import parallel_map
+
+_AIM = 0.8  # of the tolerance; the rest is left for rounding
+_RESUMPTIONS = 6
+
+
+@dataclass(frozen=True)
+class _Solution:
+    rows: Ints
+    alpha: Floats
+    intercept: float
+    n_steps: int
+
+
+def fit_fast(problem: Problem, Cs: Sequence[float]) -> Iterator[SvmModel | ConvergenceError]:
+    """A model for each C, in rising order. Each fit starts from the one before."""
+    solver = _Solver(problem)
+    with progress.stage("Fitting", len(problem.pairs) * len(Cs)) as stage:
+        paths = parallel_map(lambda pair: solver.solve_path(pair, Cs, stage), problem.pairs)
+    for at in range(len(Cs)):
+        if at < solver.n_feasible(Cs):
+            yield _assemble(problem, [path[at] for path in paths])
+        else:
+            yield solver.failures[solver.n_feasible(Cs)]
+
+
+class _Solver:
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.effort = problem, problem.effort
+        self.single = KernelRows(problem.X, problem.kernel, np.float32)
+        self.double = KernelRows(problem.X, problem.kernel, np.float64)
+        self.failures: dict[int, ConvergenceError] = {}
+
+    def n_feasible(self, Cs: Sequence[float]) -> int:
+        """A larger C is only harder, so the first failure ends the path for every pair."""
+        return min(self.failures.copy(), default=len(Cs))
+
+    @cached_property
+    def magnitudes(self) -> Floats:
+        return self.problem.kernel.magnitudes(self.problem.X)
+
+    @cached_property
+    def typical_magnitude(self) -> float:
+        return float(np.quantile(self.magnitudes, 0.9)) or 1.0
+
+    def solve_path(
+        self, pair: tuple[int, int], Cs: Sequence[float], stage: progress.Stage
+    ) -> list[_Solution]:
+        dual, solutions, noise = self.problem.dual(pair, Cs[0]), list[_Solution](), 0.0
+        for at, C in enumerate(Cs):
+            if at >= self.n_feasible(Cs):
+                break
+            if at:
+                dual.raise_costs(self.problem.costs(dual.rows, C), C / Cs[at - 1])
+                noise *= C / Cs[at - 1]
+            budget = Budget.of(len(dual.rows), self.effort)
+            try:
+                noise = self._solve(dual, C, noise, budget)
+            except ConvergenceError as failure:
+                if not self.effort.max_steps or budget.steps_left > 0:
+                    self.failures[at] = failure
+                    break
+            support = np.flatnonzero(dual.alpha)
+            solutions.append(
+                _Solution(dual.rows[support], dual.alpha[support], dual.intercept(), budget.steps)
+            )
+            stage.advance()
+        return solutions
+
+    def _solve(self, dual: Dual, C: float, noise: float, budget: Budget) -> float:
+        """Solve in place. `noise` estimates the rounding error in the gradient, before and after."""
+        tolerance, magnitudes = self.effort.tolerance, self.magnitudes[dual.rows]
+        if not np.isfinite(magnitudes.sum()):
+            raise unconverged("its kernel values overflow")
+        cost = C * self.problem.weights.max()
+        fits_single = magnitudes.max() < 1e20 and cost * self.typical_magnitude < 3e7 * tolerance
+        allowed = tolerance * (0.008 if self.effort.verify else 2)
+        for attempt in range(_RESUMPTIONS):
+            source, before = self.single if fits_single and attempt < 2 else self.double, dual.alpha.copy()
+            with source.memory(len(dual.rows)) as memory, progress.stage("Solving") as stage:
+                descent = Descent(source, memory, budget, stage)
+                if not before.any():
+                    descent.start(dual)
+                descent.descend(dual, _AIM * tolerance, is_whole=True)
+            noise += float(np.finfo(source.dtype).epsneg * np.linalg.norm((dual.alpha - before) * magnitudes))
+            if noise <= allowed and np.isfinite(dual.gradient.sum()):
+                return noise
+            # Only a row whose gradient is within reach of the intercept can be judged wrongly.
+            reach = 100 * noise * np.sqrt(np.maximum(1, magnitudes / self.typical_magnitude)) + 10 * tolerance
+            near = np.flatnonzero(~(np.abs(dual.gradient - dual.intercept()) > reach))
+            dual.gradient[near] = dual.signs[near] - self.double.product(
+                dual.rows[near], dual.rows, dual.alpha
+            )
+            if dual.gap() < tolerance:
+                return noise
+        raise unconverged("its kernel values are too far apart in size for floating point")
+
+
+def _assemble(problem: Problem, solutions: Sequence[_Solution]) -> SvmModel:
+    rows = np.concatenate([solution.rows for solution in solutions])
+    support = np.flatnonzero(np.bincount(rows))
+    support = support[np.argsort(problem.classes[support], kind="stable")]
+    position = np.empty(len(problem.X), np.intp)
+    position[support] = np.arange(len(support))
+
+    first, second = np.repeat(problem.pairs, [len(solution.rows) for solution in solutions], axis=0).T
+    coefficients = np.zeros((len(problem.weights) - 1, len(support)))
+    opponent = np.where(problem.classes[rows] == first, second - 1, first)
+    coefficients[opponent, position[rows]] = np.concatenate([solution.alpha for solution in solutions])
+    return SvmModel(
+        problem.kernel,
+        vectors=problem.X[support],
+        support=support,
+        n_support=np.bincount(problem.classes[support], minlength=len(problem.weights)),
+        coefficients=coefficients,
+        intercepts=np.array([solution.intercept for solution in solutions]),
+        n_steps=np.array([solution.n_steps for solution in solutions]),
+    )
