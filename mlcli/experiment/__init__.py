@@ -1,0 +1,1 @@
+"""Experiment to Result: split, search, evaluate."""
