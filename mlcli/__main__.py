@@ -1,0 +1,3 @@
+from mlcli.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Options to Experiment, a call to the runner, and a choice of renderer."""

@@ -1,0 +1,1 @@
+"""Result to terminal, CSV and HTML."""
