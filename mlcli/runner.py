@@ -120,7 +120,7 @@ def _checkpoint(experiment: Experiment, table: Table, notes: list[Note]) -> Iter
     settings = {name: value for name, value in experiment.settings().items() if name not in without_bearing}
     sources = [kernel.source for kernel in load_user_kernels(experiment).values()]
     checkpoint = checkpoints.Checkpoint(
-        (experiment.command, settings, table.source.sha256, sources, describe.versions())
+        (experiment.command, settings, table.source.sha256(), sources, describe.versions())
     )
     if checkpoint:
         notes.append(

@@ -31,7 +31,7 @@ def describe_data(table: Table) -> DataSummary:
     return DataSummary(
         source=source.name,
         path=source.path,
-        sha256=source.sha256,
+        sha256=source.sha256(),
         bundled=source.bundled,
         format=table.format,
         header=schema.has_header,

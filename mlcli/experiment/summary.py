@@ -33,7 +33,7 @@ def summarise(
     if is_tested:
         data["test_rows"], data["repeated_test_rows"] = len(is_repeated), int(is_repeated.sum())
     if plan.test_source:
-        data["test_source"], data["test_sha256"] = plan.test_source.name, plan.test_source.sha256
+        data["test_source"], data["test_sha256"] = plan.test_source.name, plan.test_source.sha256()
 
     learned_from = np.arange(len(table.rows)) if experiment.cv else first.train
     n_folds = max(

@@ -5,6 +5,7 @@ from math import isclose
 from typing import Any, NamedTuple
 
 from mlcli.experiment.result import Summary
+from mlcli.messages import describe_params
 
 RESULT_PARTS = ("labels", "models", "search", "comparison", "queries")
 _SECTIONS = ("command", "settings", "versions", "data", *RESULT_PARTS)
@@ -35,6 +36,8 @@ def _comparable(summary: Any, sections: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if key == "search.candidates":
+        value = {f"[{describe_params(each['params'])}]": each["mean"] for each in value}
     if isinstance(value, list) and value and isinstance(value[0], dict):
         labels = [str(item.get("label") if "support" in item else at) for at, item in enumerate(value, 1)]
         value = dict(zip(labels, value))

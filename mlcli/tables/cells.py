@@ -74,8 +74,11 @@ def is_date(text: str) -> bool:
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
     """The mark that more cells need in order to be numbers; None where either would do."""
-    lead = 0
-    for text in texts:
+    lead, cells = 0, set(texts)
+    has_commas = any("," in text for text in cells)
+    for text in cells:
+        if lead and not has_commas:
+            break
         if "," in text or "." in text:
             lead += (parse_number(text, ".") is not None) - (parse_number(text, ",") is not None)
     return None if lead == 0 else "." if lead > 0 else ","

@@ -35,7 +35,7 @@ def read_sheet(data: Data, options: ReadOptions, hints: Hints) -> tuple[Source, 
     if isinstance(data, pd.DataFrame):
         _refuse_unused(options, "a DataFrame")
         sheet = _from_frame("DataFrame", data, "DataFrame")
-        return Source(sheet.name, None, _fingerprint(sheet)), sheet
+        return Source(sheet.name, None, _fingerprint(sheet).hexdigest), sheet
     source, raw = load(data)
     if raw.startswith(_WORKBOOK_MARKS):
         _refuse_unused(options, "a workbook", "header", "decimal", "sheet")
@@ -86,13 +86,13 @@ def _from_frame(name: str, frame: pd.DataFrame, kind: str) -> Sheet:
     return _sheet(name, columns, kind, decimal=".")
 
 
-def _fingerprint(sheet: Sheet) -> str:
+def _fingerprint(sheet: Sheet) -> Any:
     digest = hashlib.sha256()
     for column in sheet.columns:
         cells = column.cells
         texts, numbers = (cells.distinct, cells.codes) if isinstance(cells, Texts) else ([], cells)
         digest.update(ascii((column.name, column.nominal, texts)).encode() + numbers.tobytes())
-    return digest.hexdigest()
+    return digest
 
 
 def _read_parquet(name: str, raw: bytes) -> Sheet:

@@ -14,6 +14,7 @@ from mlcli.tables.cells import GAPS, is_date, name_key, parse_number, value_key
 from mlcli.tables.layout import TARGET_NAMES
 from mlcli.tables.sheet import Column, Sheet, Texts, locate
 
+GUESSED = "the last column"
 _REMARKS_NAME = re.compile(r"(?i)notes?|remarks?|comments?|备注")
 
 
@@ -67,9 +68,9 @@ def choose_target(sheet: Sheet, wanted: str | None) -> tuple[int, str]:
         index, how = marked, "by its name"
     else:
         filled = (at for at in reversed(range(len(sheet.columns))) if not sheet.columns[at].is_empty())
-        index, how = next(filled, 0), "the last column"
+        index, how = next(filled, 0), GUESSED
     column = sheet.columns[index]
-    if doubt := _doubt(column, is_guess=how == "the last column"):
+    if doubt := _doubt(column, is_guess=how == GUESSED):
         likely = class_columns(sheet, but=index)
         advice = (
             f"These columns look like classes: {quoted(likely)}."

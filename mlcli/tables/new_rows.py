@@ -153,7 +153,7 @@ def _match(sheet: Sheet, schema: Schema) -> dict[str, int]:
         spare = [name for name, at in exact.items() if at not in found.values()]
         hint = suggest(missing[0], spare) if spare else ""
         raise InputError(
-            f"{sheet.name} lacks {count(len(missing), 'column')} that the model needs: {quoted(missing, 20)}. "
+            f"{sheet.name} lacks {count(len(missing), 'column')} the model needs: {quoted(missing, 20)}. "
             + (hint if hint.endswith("?") else "Add or rename them.")
         )
     return found

@@ -13,10 +13,8 @@ from mlcli.tables.sheet import Column, Sheet, Texts
 def read_numbers(sheet: Sheet, column: Column, unit: str = "") -> Floats | Ints:
     """The column's values with NaN for gaps. `unit` is a suffix, such as kg, that cells may carry."""
     values = _parse(sheet, column, column.cells, unit) if isinstance(column.cells, Texts) else column.cells
-    if (
-        values.dtype.kind == "f"
-        and (huge := np.abs(values.astype(float, copy=False)) > limits.MAGNITUDE).any()
-    ):
+    if max(float(np.fmax.reduce(values)), -float(np.fmin.reduce(values))) > limits.MAGNITUDE:
+        huge = np.abs(values.astype(float)) > limits.MAGNITUDE
         raise _bad_cell(sheet, column, huge, "is infinite or too large. Correct it, or leave it blank")
     return values
 

@@ -6,6 +6,8 @@ import io
 import os
 import sys
 import zlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -37,7 +39,7 @@ class Source:
 
     name: str
     path: str | None
-    sha256: str
+    sha256: Callable[[], str]
     bundled: bool = False
     is_plain_file: bool = False  # neither a pipe nor zipped
 
@@ -58,11 +60,14 @@ def load(file: str | None) -> tuple[Source, bytes]:
         name, path, raw = "standard input", None, _read_stdin()
     else:
         name, path, raw = str(file), str(Path(str(file)).absolute()), _read_path(str(file))
+    hasher = ThreadPoolExecutor(1)  # hashing a large file takes a quarter as long as parsing it
+    digest = hasher.submit(lambda: hashlib.sha256(raw).hexdigest())
+    hasher.shutdown(wait=False)
     content = _gunzip(name, raw) if raw.startswith(b"\x1f\x8b") else raw
     if not content or content.isspace():
         raise InputError(f"{name} is empty. Give a table with one row for each example.")
     is_plain_file = path is not None and content is raw and Path(path).is_file()
-    return Source(name, path, hashlib.sha256(raw).hexdigest(), bundled is not None, is_plain_file), content
+    return Source(name, path, digest.result, bundled is not None, is_plain_file), content
 
 
 def to_utf8(name: str, raw: bytes, encoding: str | None) -> tuple[bytes, str]:

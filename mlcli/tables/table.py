@@ -11,7 +11,14 @@ from mlcli.errors import InputError
 from mlcli.messages import Note, count, listing, quote, quoted
 from mlcli.parallel import parallel_map, spans
 from mlcli.tables.formats import Data, read_sheet
-from mlcli.tables.labels import choose_target, class_columns, merge_spellings, named_target, read_classes
+from mlcli.tables.labels import (
+    GUESSED,
+    choose_target,
+    class_columns,
+    merge_spellings,
+    named_target,
+    read_classes,
+)
 from mlcli.tables.numbers import read_numbers
 from mlcli.tables.roles import Kind, judge_numbers, judge_text
 from mlcli.tables.sheet import Column, Hints, Sheet, Texts, locate
@@ -83,6 +90,12 @@ def read_table(data: Data, options: ReadOptions, roles: Roles) -> Table:
             f"{quote(classes.names[0])}; a classifier needs two or more. Add rows of another class, or "
             f"choose another column with --target{f': {quoted(likely)}' if likely else ''}."
         )
+    if how == GUESSED and sheet.has_header and (classes.codes < 0).any():
+        text = f"The target is taken to be the last column, {quote(sheet.names[target])}, but it has gaps."
+        if likely := class_columns(sheet, but=target):
+            notes.append(
+                Note(code="target-guessed", text=f"{text} --target may also be {quoted(likely, 4)}.")
+            )
     labelled = classes.codes >= 0
     sheet = sheet if labelled.all() else sheet.take(labelled)
 

@@ -49,7 +49,8 @@ def resolve_gamma(gamma: float | str, X: Floats) -> float:
         variance = (
             sum(float(np.square(X[at : at + 256] - mean).sum()) for at in range(0, len(X), 256)) / X.size
         )
-        return 1 / (X.shape[1] * variance) if variance > 1e-300 else 1.0
+        # Rounded, so that standardised columns give 0.125 and not 0.12500000000000003.
+        return float(f"{1 / (X.shape[1] * variance):.14g}") if variance > 1e-100 else 1.0
     return 1 / X.shape[1] if gamma == "auto" else float(gamma)
 
 

@@ -1,0 +1,78 @@
+"""Time mlcli beside each installed peer, and print time, peak memory, agreement and ratio.
+
+    python tests/benchmarks/run.py                     # on tables that it makes
+    python tests/benchmarks/run.py a.csv b.csv.gz --tasks svc,knn,search-c
+
+A table needs a header, numeric features, and the class last. The ratio is a peer's time over mlcli's.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import commands
+import numpy as np
+import tables
+from contenders import TASKS, installed
+from measure import Timing, timed
+
+HERE = Path(__file__).parent
+
+
+def in_process(task, table, folder, arguments):
+    """Each contender in a process of its own, so that its memory and its threads are its own."""
+    timings = {}
+    for name in installed(task):
+        answers = folder / "answers.npy"
+        line = [sys.executable, HERE / "contenders.py", task, name, table, answers, arguments.repeats]
+        timing = timed(line, arguments.timeout)
+        if timing.output is not None:
+            timing.seconds, timing.answers = json.loads(timing.output.splitlines()[-1]), np.load(answers)
+        timings[name] = timing
+    return timings
+
+
+def report(task, table, timings: dict[str, Timing]):
+    ours = next(iter(timings.values()))
+    for name, timing in timings.items():
+        bound = ">" if timing.output is None else ""
+        is_compared = timing is not ours and timing.answers is not None and ours.answers is not None
+        agreement = f"{np.mean(timing.answers == ours.answers):.2%}" if is_compared else ""
+        ratio = "" if timing is ours else f"{bound}{timing.seconds / ours.seconds:.2f}x"
+        seconds = f"{bound}{timing.seconds:.3f}"
+        print(
+            f"{task:<12} {table:<12} {name:<16} {seconds:>9} {timing.peak_mb:>8.0f} {agreement:>9} {ratio:>9}",
+            flush=True,
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("tables", nargs="*", help=f"CSV files, or any of: {', '.join(tables.SHAPES)}")
+    parser.add_argument("--tasks", default="svc,knn,command", help=", ".join([*TASKS, *commands.TASKS]))
+    parser.add_argument("--repeats", type=int, default=3, help="the best of this many; fewer for slow runs")
+    parser.add_argument("--timeout", type=float, default=300, help="seconds before a contender is stopped")
+    arguments = parser.parse_args()
+
+    print(
+        f"{'task':<12} {'table':<12} {'contender':<16} {'seconds':>9} {'peak MB':>8} {'agreement':>9} {'ratio':>9}"
+    )
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        os.environ["MLCLI_HOME"] = str(folder / "home")
+        for wanted in arguments.tables or tables.USUAL:
+            table = tables.make(wanted, folder) if wanted in tables.SHAPES else Path(wanted).absolute()
+            for task in arguments.tasks.split(","):
+                try:
+                    run = commands.whole_process if task in commands.TASKS else in_process
+                    report(task, table.name.split(".")[0], run(task, table, folder, arguments))
+                except subprocess.CalledProcessError as error:
+                    print(f"{task} failed on {table.name}:\n{error.stderr}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()
