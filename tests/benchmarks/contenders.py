@@ -110,9 +110,8 @@ def arrays(name, frame):
 def main(task, name, table, answers, repeats):
     frame, prepare = pd.read_csv(table), searching if TASKS[task][2] else fitting
     commonest = frame.iloc[:, -1].value_counts().index[:2]
-    prepare(
-        task, name, frame[frame.iloc[:, -1].isin(commonest)].sample(2_600, replace=True, random_state=0)
-    )()
+    few = frame[frame.iloc[:, -1].isin(commonest)].sample(2_600, replace=True, random_state=0)
+    prepare(task, name, few)()
     run, times = prepare(task, name, frame), []
     while len(times) < int(repeats) and sum(times) < 5:
         started = time.perf_counter()

@@ -21,6 +21,7 @@ from contenders import TASKS, installed
 from measure import Timing, timed
 
 HERE = Path(__file__).parent
+LINE = "{:<12} {:<12} {:<14} {:>9} {:>8} {:>9} {:>9}"
 
 
 def in_process(task, table, folder, arguments):
@@ -43,11 +44,8 @@ def report(task, table, timings: dict[str, Timing]):
         is_compared = timing is not ours and timing.answers is not None and ours.answers is not None
         agreement = f"{np.mean(timing.answers == ours.answers):.2%}" if is_compared else ""
         ratio = "" if timing is ours else f"{bound}{timing.seconds / ours.seconds:.2f}x"
-        seconds = f"{bound}{timing.seconds:.3f}"
-        print(
-            f"{task:<12} {table:<12} {name:<16} {seconds:>9} {timing.peak_mb:>8.0f} {agreement:>9} {ratio:>9}",
-            flush=True,
-        )
+        seconds, memory = f"{bound}{timing.seconds:.3f}", f"{timing.peak_mb:.0f}"
+        print(LINE.format(task, table, name, seconds, memory, agreement, ratio), flush=True)
 
 
 def main():
@@ -58,9 +56,7 @@ def main():
     parser.add_argument("--timeout", type=float, default=300, help="seconds before a contender is stopped")
     arguments = parser.parse_args()
 
-    print(
-        f"{'task':<12} {'table':<12} {'contender':<16} {'seconds':>9} {'peak MB':>8} {'agreement':>9} {'ratio':>9}"
-    )
+    print(LINE.format("task", "table", "contender", "seconds", "peak MB", "agreement", "ratio"))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["MLCLI_HOME"] = str(folder / "home")
