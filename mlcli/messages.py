@@ -1,6 +1,6 @@
 """Notes, and the small phrases that notes and errors are built from."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TypedDict
 
 
@@ -32,14 +32,18 @@ def quoted(items: Iterable[object], most: int = 8) -> str:
     return listing(map(quote, items), most)
 
 
-def suggest(wanted: str, known: Iterable[str]) -> str:
-    """A sentence that offers the closest known name, or else lists them."""
+def did_you_mean(wanted: str, known: Iterable[str]) -> str:
+    """A question that offers the closest known name, or "" if none is close."""
     from difflib import get_close_matches
 
     by_lower = {name.casefold(): name for name in known}
-    if close := get_close_matches(wanted.casefold(), by_lower, n=1):
-        return f"Did you mean {quote(by_lower[close[0]])}?"
-    return f"Choose from {quoted(by_lower.values(), most=12)}."
+    close = get_close_matches(wanted.casefold()[:200], by_lower, n=1)
+    return f"Did you mean {quote(by_lower[close[0]])}?" if close else ""
+
+
+def suggest(wanted: str, known: Collection[str]) -> str:
+    """The closest known name, or else a list of them."""
+    return did_you_mean(wanted, known) or f"Choose from {quoted(known, most=12)}."
 
 
 def size(n_bytes: float) -> str:

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import warnings
 from contextlib import suppress
 from typing import Annotated, Any, NoReturn
 
@@ -51,6 +52,7 @@ def main() -> NoReturn:
     # Importing the numeric libraries is most of a small job. Rare collections save a fifth of that time.
     gc.set_threshold(200_000, 50, 50)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # mlcli runs its own threads
+    warnings.filterwarnings("ignore", "The number of unique classes")  # the target has been checked
     streams: tuple[Any, ...] = (sys.stdout, sys.stderr)
     for stream in streams:
         stream.reconfigure(errors="backslashreplace")

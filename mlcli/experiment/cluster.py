@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from distributed import Client, KilledWorker, WorkerPlugin, as_completed, get_worker
+from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 
 import mlcli
 from mlcli.errors import InputError, MlcliError
@@ -50,10 +50,10 @@ class Cluster:
         futures = {
             submit(_run_task, self.holder_name, job, task, pure=False): at for at, task in enumerate(tasks)
         }
-        pending, last_seen = as_completed(futures), time.monotonic()
-        while not pending.is_empty():
+        last_seen = time.monotonic()
+        while futures:
             stop_if_cancelled()
-            for future in pending.next_batch(block=False):
+            for future in [future for future in futures if future.done()]:
                 done(futures.pop(future), future.result())
             if time.monotonic() - last_seen > 1 and self.client.nthreads():
                 last_seen = time.monotonic()

@@ -229,4 +229,5 @@ def _parse(label: str, parse: values.Parser, value: Any) -> Any:
     try:
         return parse(value)
     except ValueError as error:
-        raise InputError(f"{label} must be {error}, not {quote(value)}.") from None
+        hint = error.hint if isinstance(error, values.Unlisted) else ""
+        raise InputError(f"{label} must be {error}, not {quote(value)}. {hint}".strip()) from None

@@ -12,6 +12,8 @@ from itertools import chain
 from numbers import Real
 from typing import Any
 
+from mlcli.messages import did_you_mean
+
 Parser = Callable[[Any], Any]
 
 KERNELS = ("rbf", "linear", "poly", "sigmoid", "laplacian")
@@ -19,6 +21,14 @@ METRICS = ("euclidean", "manhattan", "chebyshev", "cosine")
 SCORES = ("accuracy", "balanced-accuracy", "f1-macro", "roc-auc")
 SOLVERS = ("auto", "libsvm", "fast")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "bar": "|"}
+
+
+class Unlisted(ValueError):
+    """A value that is none of the choices, with the closest if one is close."""
+
+    def __init__(self, choices: tuple[str, ...], value: Any) -> None:
+        super().__init__(f"{', '.join(choices[:-1])} or {choices[-1]}")
+        self.hint = did_you_mean(str(value), choices)
 
 
 def flag(value: Any) -> bool:
@@ -66,7 +76,7 @@ def one_of(*choices: str) -> Parser:
     def parse(value: Any) -> str:
         if (choice := str(value).strip().lower().replace("_", "-")) in choices:
             return choice
-        raise ValueError(f"{', '.join(choices[:-1])} or {choices[-1]}")
+        raise Unlisted(choices, value)
 
     return parse
 
@@ -84,7 +94,7 @@ def kernel(value: Any) -> str:
         return name
     if (name := name.lower().replace("polynomial", "poly")) in KERNELS:
         return name
-    raise ValueError(f"{', '.join(KERNELS)} or FILE.py:FUNCTION")
+    raise Unlisted((*KERNELS, "FILE.py:FUNCTION"), value)
 
 
 def test_size(value: Any) -> float | int:

@@ -6,6 +6,7 @@ import re
 import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -151,9 +152,10 @@ def _workbook_cells(name: str, raw: bytes, wanted: str | None) -> tuple[list[lis
             if (index := locate(wanted, titles)) is None:
                 raise InputError(f"No sheet {quote(wanted)} in {name}. {suggest(wanted, titles)}")
             candidates = [titles[index]]
-        sheets = (book.get_sheet_by_name(title) for title in candidates)
+        open_sheet = partial(book.get_sheet_by_name, load_merged_cells=False)
+        sheets = map(open_sheet, candidates)
         sheet = next((sheet for sheet in sheets if min(sheet.height, sheet.width) > 1), None)
-        sheet = sheet or book.get_sheet_by_name(candidates[0])
+        sheet = sheet or open_sheet(candidates[0])
         grid = sheet.to_python()
     except InputError:
         raise

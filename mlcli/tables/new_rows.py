@@ -9,7 +9,7 @@ import numpy as np
 from mlcli import limits
 from mlcli.arrays import Floats, Ints
 from mlcli.errors import InputError
-from mlcli.messages import Note, count, listing, quote, quoted, suggest
+from mlcli.messages import Note, count, did_you_mean, listing, quote, quoted
 from mlcli.tables.cells import is_number_gap, name_key, parse_number, value_key
 from mlcli.tables.formats import Data, read_sheet
 from mlcli.tables.labels import merge_spellings, read_classes
@@ -151,10 +151,9 @@ def _match(sheet: Sheet, schema: Schema) -> dict[str, int]:
             found[name] = matches[0]
     if missing := [feature.name for feature in schema.features if feature.name not in found]:
         spare = [name for name, at in exact.items() if at not in found.values()]
-        hint = suggest(missing[0], spare) if spare else ""
         raise InputError(
             f"{sheet.name} lacks {count(len(missing), 'column')} the model needs: {quoted(missing, 20)}. "
-            + (hint if hint.endswith("?") else "Add or rename them.")
+            + (did_you_mean(missing[0], spare) or "Add or rename them.")
         )
     return found
 

@@ -14,11 +14,14 @@ from typing import BinaryIO
 
 from mlcli import limits
 from mlcli.errors import InputError
-from mlcli.messages import size, suggest
+from mlcli.messages import did_you_mean, size
 
 BUNDLED = ("diabetes.csv", "groups.csv")
 BUNDLED_PREFIX = "bundled:"
 STDIN = "-"
+# With every encoding allowed, mostly numeric files are often garbled. With ascii among them, the library
+# accepts plausible UTF-8 without weighing the others.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "gb18030", "cp1252", "cp932", "cp1251"]
 _READ_UNCHECKED = 2**28
 
 
@@ -80,10 +83,8 @@ def to_utf8(name: str, raw: bytes, encoding: str | None) -> tuple[bytes, str]:
     else:
         from charset_normalizer import from_bytes
 
-        best = from_bytes(
-            raw, cp_isolation=["utf_8", "utf_16", "gb18030", "cp1252", "cp932", "cp1251"]
-        ).best()
-        encoding = best.encoding if best else ""
+        best = from_bytes(raw, cp_isolation=_ENCODINGS).best()
+        encoding = best.encoding.replace("ascii", "utf_8") if best else ""
         text = raw if encoding == "utf_8" else str(best or "").encode()
     if not text or b"\0" in text:
         raise InputError(
@@ -113,8 +114,8 @@ def _read_path(name: str) -> bytes:
         with path.open("rb") as stream:
             return stream.read() if path.is_file() else _read_stream(name, stream)
     except FileNotFoundError:
-        hint = suggest(path.name, [entry.name for entry in path.parent.glob("*")])
-        advice = hint if hint.endswith("?") else "Check the name and the working folder."
+        hint = did_you_mean(path.name, (entry.name for entry in path.parent.glob("*")))
+        advice = hint or "Check the name and the working folder."
         raise InputError(f"No such file: {name}. {advice}") from None
     except OSError as error:
         reason = "it is a folder" if os.path.isdir(name) else error.strerror  # noqa: PTH112 (never raises)

@@ -93,9 +93,7 @@ def read_table(data: Data, options: ReadOptions, roles: Roles) -> Table:
     if how == GUESSED and sheet.has_header and (classes.codes < 0).any():
         text = f"The target is taken to be the last column, {quote(sheet.names[target])}, but it has gaps."
         if likely := class_columns(sheet, but=target):
-            notes.append(
-                Note(code="target-guessed", text=f"{text} --target may also be {quoted(likely, 4)}.")
-            )
+            notes.append(Note(code="target-guessed", text=f"{text} --target could be {quoted(likely, 4)}."))
     labelled = classes.codes >= 0
     sheet = sheet if labelled.all() else sheet.take(labelled)
 
