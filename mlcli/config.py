@@ -18,6 +18,7 @@ from mlcli.experiment.settings import (
     as_flag,
     option_name,
     parse_option,
+    training_command,
 )
 from mlcli.messages import quote, suggest
 from mlcli.tables.source import BUNDLED_PREFIX
@@ -60,8 +61,8 @@ def load_config(path: str, overrides: Sequence[str] = ()) -> list[Job]:
                 conflicts.check(experiment)
                 jobs.append(Job(name, experiment))
                 unused -= {*experiment.given, *keys}
-    for key in sorted(key for key in unused if defaults[key] is not False):
-        raise InputError(f"{path}: {as_flag(key)} has no effect on any experiment. Leave it out.")
+    if idle := sorted(key for key in unused if defaults[key] is not False):
+        raise InputError(f"{path}: {as_flag(idle[0])} has no effect on any experiment. Leave it out.")
     with _blaming(path):
         _check_outputs(jobs, path)
     return jobs
@@ -86,7 +87,7 @@ def _read(path: str) -> Keys:
 
 
 def _parse(keys: Keys, folder: Path) -> Keys:
-    parsed = {}
+    parsed: Keys = {}
     for key, value in keys.items():
         if isinstance(value, dict) or (
             isinstance(value, list) and any(isinstance(each, dict) for each in value)
@@ -95,9 +96,7 @@ def _parse(keys: Keys, folder: Path) -> Keys:
                 f"No section [{key}]. Put shared keys at the top, and the rest under [experiments.NAME]."
             )
         if key == "command":
-            if value not in COMMANDS:
-                raise InputError(f"No command {quote(value)}. {suggest(str(value), COMMANDS)}")
-            parsed[key] = value
+            parsed[key] = training_command(value)
         elif key == "file":
             files = [Experiment.build(COMMANDS[0], file).file for file in values.entries(value, split=False)]
             parsed[key] = [anchor_paths({key: file}, folder)[key] for file in files]
@@ -119,9 +118,13 @@ def _apply(override: str, defaults: Keys, own: dict[str, Keys]) -> None:
     except (ValueError, RecursionError):
         value = text
     parsed = _parse({key: value}, Path())
-    for keys in [own[name]] if name else own.values():
-        keys.update({key: value for key, value in parsed.items() if name or key in keys})
-    defaults.update({} if name else parsed)
+    if name:
+        own[name] |= parsed
+        return
+    # It becomes a shared key, and replaces the key of any experiment that has its own.
+    defaults |= parsed
+    for keys in own.values():
+        keys |= {key: value for key, value in parsed.items() if key in keys}
 
 
 def _build(name: str, file: str | None, defaults: Keys, own: Keys) -> Experiment:
@@ -136,8 +139,13 @@ def _build(name: str, file: str | None, defaults: Keys, own: Keys) -> Experiment
     options |= {
         key: options[key].replace("{name}", name).replace("{file}", stem) for key in OUTPUTS if key in options
     }
-    idle = {key for key, _ in conflicts.idle_options(Experiment.build(command, file, options))} - set(own)
-    return Experiment.build(command, file, {key: value for key, value in options.items() if key not in idle})
+    # One at a time, because of two options that exclude each other only one need go.
+    while True:
+        experiment = Experiment.build(command, file, options)
+        idle = next((key for key, _ in conflicts.idle_options(experiment) if key not in own), None)
+        if idle is None:
+            return experiment
+        del options[idle]
 
 
 def _check_outputs(jobs: list[Job], path: str) -> None:

@@ -15,7 +15,8 @@ from sklearn.utils.validation import check_is_fitted, check_scalar, validate_dat
 from mlcli import limits
 from mlcli.arrays import Floats, Ints
 from mlcli.errors import ConvergenceError
-from mlcli.experiment.values import KERNELS, METRICS, SOLVERS
+from mlcli.experiment.values import METRICS, SOLVERS
+from mlcli.models.kernel_names import KERNELS
 from mlcli.models.kernels import Kernel
 from mlcli.models.neighbors.model import KnnModel
 from mlcli.models.svm.fit import choose_solver, fit_path, resolve_gamma
@@ -66,7 +67,7 @@ class SVC(_Classifier):
     """
 
     _choices: ClassVar = {
-        "kernel": KERNELS,
+        "kernel": tuple(KERNELS),
         "solver": SOLVERS,
         "decision_function_shape": ("ovr", "ovo"),
     }

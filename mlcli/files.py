@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -30,40 +30,40 @@ def check_writable(path: str, option: str) -> None:
             raise InputError(f"{option} {path} is a folder. Give a file name.")
         if not target.parent.is_dir():
             raise InputError(f"{option} {path}: the folder {target.parent} does not exist. Create it first.")
-        if target.exists() and not os.access(target, os.W_OK):
-            raise InputError(f"{option} {path} is read-only. Choose another name.")
-        if not _is_device(Path(path)):
-            with _draft(target) as draft:
-                draft.touch()
+        if _is_device(Path(path)):
+            return
+        if target.exists():
+            target.open("r+b").close()  # fails if it is read-only, or open in Excel
+            if _is_standard_stream(target):
+                raise InputError(
+                    f"{option} {path} is also this command's input or output. Choose another name."
+                )
+        with _draft(target) as draft:
+            draft.touch()
     except OSError as error:
         raise InputError(f"Cannot write {option} {path}: {error.strerror}. Choose another place.") from error
 
 
 def write_files(writers: Mapping[str, Writer]) -> None:
     """Write every file beside its place, and move them in only when all are complete."""
-    if not writers:
-        return
-    (path, write), *others = writers.items()
-    try:
-        if _is_device(Path(path)):
-            write_files(dict(others))
-            with Path(path).open("wb") as stream:
-                write(stream)
-            return
-        target = Path(path).resolve()
-        with _draft(target) as draft:
-            with draft.open("xb") as stream:
-                write(stream)
-                stream.flush()
-                os.fsync(stream.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            write_files(dict(others))
-            draft.replace(target)
-    except OSError as error:
-        raise MlcliError(
-            f"Cannot write {path}: {error.strerror or error}. An earlier file of that name is unchanged."
-        ) from error
+    finished: dict[str, Path] = {}
+    with ExitStack() as drafts:
+        for path, write in writers.items():
+            with _explaining(path):
+                if _is_device(Path(path)):
+                    with Path(path).open("wb") as stream:
+                        write(stream)
+                    continue
+                finished[path] = drafts.enter_context(_draft(Path(path).resolve()))
+                with finished[path].open("xb") as stream:
+                    write(stream)
+                    stream.flush()
+                    os.fsync(stream.fileno())
+        for path, draft in finished.items():
+            with _explaining(path):
+                if Path(path).exists():
+                    shutil.copymode(path, draft)
+                draft.replace(Path(path).resolve())
 
 
 def discard_drafts() -> None:
@@ -71,6 +71,24 @@ def discard_drafts() -> None:
     for draft in _drafts.copy():
         with suppress(OSError):
             draft.unlink()
+
+
+@contextmanager
+def _explaining(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise MlcliError(
+            f"Cannot write {path}: {error.strerror or error}. An earlier file of that name is unchanged."
+        ) from error
+
+
+def _is_standard_stream(path: Path) -> bool:
+    for descriptor in range(3):
+        with suppress(OSError):
+            if os.path.samestat(path.stat(), os.fstat(descriptor)):
+                return True
+    return False
 
 
 def _is_device(path: Path) -> bool:

@@ -37,7 +37,7 @@ def did_you_mean(wanted: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     by_lower = {name.casefold(): name for name in known}
-    close = get_close_matches(wanted.casefold()[:200], by_lower, n=1)
+    close = get_close_matches(wanted.casefold()[:200], by_lower, n=1, cutoff=0.65)
     return f"Did you mean {quote(by_lower[close[0]])}?" if close else ""
 
 
@@ -53,9 +53,10 @@ def size(n_bytes: float) -> str:
     return f"{n_bytes / 2**10:,.1f} KiB"
 
 
-def describe_params(params: Mapping[str, object]) -> str:
-    """`C=0.3, kernel=rbf, gamma=0.125`."""
+def describe_params(params: Mapping[str, object], brief: bool = False) -> str:
+    """`C=0.3, kernel=rbf, gamma=0.125`. `brief` leaves out the usual kernel, weights and metric."""
+    skipped = (None, "rbf", "uniform", "euclidean") if brief else (None,)
     shown = {name: f"{value:.4g}" if isinstance(value, float) else value for name, value in params.items()}
     return ", ".join(
-        f"{name.replace('_', '-')}={value}" for name, value in shown.items() if value is not None
+        f"{name.replace('_', '-')}={value}" for name, value in shown.items() if value not in skipped
     )

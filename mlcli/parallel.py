@@ -33,6 +33,13 @@ class _Team:
         with self.lock:
             self.spare += cores
 
+    @contextmanager
+    def lending(self) -> Iterator[None]:
+        """While this thread only waits, loops inside the others may use its core."""
+        self.give(1)
+        yield
+        self.give(-1)
+
 
 class _SerialBlas:
     """Holds BLAS to one thread while any team works, so that sums never depend on the core count."""
@@ -120,10 +127,9 @@ def parallel_map(function: Callable[[Item], Out], items: Sequence[Item]) -> list
         except BaseException as failure:
             failures.append(failure)
             raise
-        team.give(1)
-        for helper in helpers:
-            _wait(helper)
-        team.give(-1)
+        with team.lending():
+            for helper in helpers:
+                _wait(helper)
         stop_if_cancelled()
     if failures:
         raise failures[0]

@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,13 +14,12 @@ from mlcli import progress
 from mlcli.errors import ConvergenceError, InputError, MlcliError
 from mlcli.experiment import conflicts, describe
 from mlcli.experiment.applying import apply_model, tested_columns
-from mlcli.experiment.candidates import load_user_kernels
 from mlcli.experiment.pipeline import run_experiment
 from mlcli.experiment.result import Result
 from mlcli.experiment.search import Checkpoint
-from mlcli.experiment.settings import COMMANDS, OUTPUTS, Experiment, anchor_paths
+from mlcli.experiment.settings import OUTPUTS, Experiment, anchor_paths, training_command
 from mlcli.files import Writer, write_files
-from mlcli.messages import Note, count, quote, suggest
+from mlcli.messages import Note, count
 from mlcli.parallel import cores
 from mlcli.report.matrix import write_matrix
 from mlcli.report.spreadsheet import write_columns
@@ -39,8 +37,7 @@ def run(command: str, data: PathLike | pd.DataFrame | None = None, **options: An
     Options are those of the command line: `run("svc", "table.csv", C=[0.3, 3], test_size=0.25)`.
     `result.summary` is what `--json` prints. A bad file or option raises InputError.
     """
-    if command not in COMMANDS:
-        raise InputError(f"No command {quote(command)}. {suggest(str(command), COMMANDS)}")
+    training_command(command)
     if isinstance(data, pd.DataFrame):
         return execute(Experiment.build(command, None, options), partial(describe.read, data=data))
     return execute(Experiment.build(command, data, options))
@@ -102,13 +99,12 @@ def repeat(recorded: history.Run) -> Result:
         raise InputError(
             f"Run {recorded.entry['id']} was given a DataFrame, which is not stored. Run it from Python."
         )
-    options = {
-        key: value for key, value in recorded.options.items() if key not in ("file", "scheduler", *OUTPUTS)
-    }
+    dropped = ("file", "scheduler", *OUTPUTS)
+    options = {key: value for key, value in recorded.options.items() if key not in dropped}
+    # A refit after --cv selects once more, which is part of the result. Its model goes nowhere.
+    options |= {"save": os.devnull} if options.get("refit") else {}
     experiment = Experiment.build(recorded.entry["command"], recorded.options["file"], options)
-    # A refit after --cv selects once more, which is part of the result; only the saving is dropped.
-    given = {key: value for key, value in experiment.given.items() if key != "refit"}
-    return execute(replace(experiment, given=given), name=recorded.entry["name"])
+    return execute(experiment, name=recorded.entry["name"])
 
 
 @contextmanager
@@ -118,7 +114,7 @@ def _checkpoint(experiment: Experiment, table: Table, notes: list[Note]) -> Iter
         return
     without_bearing = ("file", "jobs", "scheduler", *OUTPUTS)
     settings = {name: value for name, value in experiment.settings().items() if name not in without_bearing}
-    sources = [kernel.source for kernel in load_user_kernels(experiment).values()]
+    sources = [kernel.source for kernel in conflicts.load_user_kernels(experiment).values()]
     checkpoint = checkpoints.Checkpoint(
         (experiment.command, settings, table.source.sha256(), sources, describe.versions())
     )

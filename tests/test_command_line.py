@@ -51,6 +51,9 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals o
         ("svc --save x --report x", ["--save", "--report"]),
         ("svc absent.csv --save nowhere/m", ["nowhere", "does not exist"]),
         ("svc --save .", ["folder"]),
+        ("svc --predictions p.xlsx", [".csv"]),
+        ("svc --test-size 300%", ["--test-size"]),
+        ("svc --tune --C 1 --gamma 1", ["--tune", "no effect"]),
         ("svc --encoding klingon", ["--encoding"]),
     ],
 )
@@ -171,6 +174,12 @@ def test_ctrl_c_shows_what_was_finished_and_spares_an_existing_output(spawn, wri
     assert (process.returncode, out) == (130, b"") and b"Traceback" not in err
     assert b"over 5 folds" in err and b"gamma=1" in err
     assert Path("m").read_text() == "precious" and not list(Path().glob(".mlcli*"))
+
+
+def test_an_output_cannot_replace_a_redirected_stream(spawn, write):
+    with Path(write("old", "log.csv")).open("ab") as log:
+        assert spawn("knn --predictions log.csv", stdout=log).wait() == 2
+    assert Path("log.csv").read_text() == "old"
 
 
 def test_a_full_disk_leaves_every_output_as_it_was(cli, write, monkeypatch):

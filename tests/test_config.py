@@ -60,6 +60,22 @@ def test_mistakes_are_found_before_anything_trains(cli, write, last, phrases):
     assert cli("runs list --json").json["runs"] == []
 
 
+def test_a_shared_key_gives_way_only_where_it_has_no_effect(cli, write, blobs):
+    Path("a,b").mkdir()
+    blobs("a,b/t.csv")
+    write("def own(X, Y): return X @ Y.T", "a,b/k.py")
+    write(
+        'command = "svc" / file = "t.csv" / group = "x0" / cv = 2 / gamma = 0.5 / [experiments.plain] / '
+        '[experiments.tested] / test = "t.csv" / kernel = "k.py:own"',
+        "a,b/c.toml",
+    )
+    plain, tested = cli("run a,b/c.toml --json").json["results"]
+    assert (plain["settings"]["cv"], tested["settings"]["cv"], tested["settings"]["gamma"]) == (2, None, None)
+    assert plain["data"]["ignored"] == tested["data"]["ignored"] == {"x0": "groups"}
+    assert cli("runs rerun last").status == 0
+    assert cli("run a,b/c.toml --set tested.kernel=a,b/k.py:owl").refused('Did you mean "own"')
+
+
 def test_two_runs_cannot_share_an_output(cli, write):
     write('command = "knn" / save = "m" / [experiments.a] / [experiments.b] / k = 3', "c.toml")
     assert cli("run c.toml").refused("both write", "{name}")

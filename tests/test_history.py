@@ -57,13 +57,18 @@ def test_rerun_says_what_changed(cli, blobs, monkeypatch):
     Path("elsewhere").mkdir()
     monkeypatch.chdir("elsewhere")
     assert cli("runs rerun last --json").json["rerun"] == {"of": run, "same": True, "changed": []}
-    assert Path("../m").read_text() == "mine now"
+    assert Path("../m").read_text() == "mine now" and cli("runs rerun last").status == 0
 
     blobs("../t.csv", seed=1)
     monkeypatch.setitem(describe.versions(), "numpy", "99")
     outcome = cli("runs rerun", run)
     assert outcome.status == 1
     assert all(f"The {what} changed" in outcome.out for what in ("data", "versions", "result"))
+
+
+def test_rerun_of_a_kernel_given_by_a_relative_path(cli, write):
+    cli("kernel --C 0.1 --kernel", write(KERNEL, "k.py") + ":own")
+    assert "The result is the same" in cli("runs rerun last").out
 
 
 def test_version_1_always_opens(cli):

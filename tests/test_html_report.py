@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -30,6 +31,15 @@ def test_the_page_is_complete_and_self_contained(cli, line, titles):
     assert page().count("<svg") == len(ALWAYS) + len(titles)
     assert f"{accuracy:.3f}" in page() and f"mlcli {line.split()[0]}" in page() and "scikit-learn" in page()
     assert all(link.startswith(("#", "data:")) for link in re.findall(r'(?:href|src)="([^"]*)"', page()))
+
+
+def test_a_plot_that_cannot_be_drawn_does_not_cost_the_result(cli, write):
+    write("import numpy as np / def own(X, Y): return np.sqrt(X) @ np.sqrt(Y).T", "k.py")
+    with np.errstate(invalid="ignore"):
+        outcome = cli("kernel --scale none --features bmi,pedigree --kernel k.py:own --report r.html --json")
+    assert (
+        "plot-left-out" in outcome.notes and "Confusion matrix" in page() and "Decision regions" not in page()
+    )
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on the PATH")

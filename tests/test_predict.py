@@ -96,6 +96,49 @@ def test_missing_columns_are_named_and_labels_are_scored_on_stderr(cli, diabetes
     assert f"({(outcome.frame['class'] == outcome.frame.prediction).sum()} of 768)" in outcome.err
 
 
+@pytest.mark.parametrize(
+    ("training", "rows", "expected"),
+    [
+        ("pay;x;c / 90.000;5,5;hi / 80;5,5;lo", "pay;x / 90.000;5", ["hi"]),
+        ("x,c / 1.5,lo / 8.5,hi", "x / 1,5 / 8,5", ["lo", "hi"]),
+        ("x,c / 1.5,lo / 2,lo / 8.5,hi", 'x / 8 / "" /  / 8', ["hi", "lo", "hi"]),
+        ("a,b,c / 1,1,lo / 2,2,lo / 9,9,hi", "a,b / , / 9,9 / , / ,", ["lo", "hi"]),
+        ("1.5,9,lo / 9,1.5,hi", ",a,b / 0,9.5,1.5 / 1,1.5,9.5", ["hi", "lo"]),
+        ("class,a,b / lo,1,9 / hi,9,1", "8,1, / 1,8,", ["hi", "lo"]),
+        ("id,a,b,c / 7,1,9,0 / 8,9,1,1 / 9,1,8,0", "9,1,1 / 1,9,0", ["1", "0"]),
+    ],
+)
+def test_new_rows_are_read_as_the_training_rows_were(cli, write, training, rows, expected):
+    cli("knn -k 1 --save m --test", write(training), "t.csv")
+    assert cli("predict m", write(rows, "new.csv")).frame.prediction.tolist() == expected
+
+
+@pytest.mark.parametrize(("trained", "given"), [("%", ""), ("", "%")])
+def test_percentages_are_never_mixed_with_plain_numbers(cli, write, trained, given):
+    cli("knn -k 1 --save m --test", write(f"rate,c / 12{trained},lo / 92{trained},hi"), "t.csv")
+    assert cli("predict m -", stdin=f"rate\n92{given}\n").refused("training file")
+
+
+def test_a_knn_tie_goes_to_the_earlier_row_of_the_file(cli, write):
+    write("x,c / " + " / ".join(f"0,{at % 2}" for at in range(20)))
+    cli("knn t.csv -k 3 --save m --predictions p.csv")
+    first = sorted(set(range(1, 21)) - set(pd.read_csv("p.csv").row))[:3]
+    assert cli("predict m - --explain", stdin="x\n0\n").frame.neighbor_rows[0] == "; ".join(map(str, first))
+
+
+def test_a_model_of_huge_unscaled_values_opens(cli, write):
+    cli("svc --scale none --save m --test", write("x,c / 1e60,a / 2e60,a / 8e60,b / 9e60,b"), "t.csv")
+    assert cli("predict m t.csv").frame.prediction.tolist() == list("aabb")
+
+
+def test_probabilities_keep_the_class_weights(cli, blobs):
+    blobs(rows=900, classes=2, weights=[0.88], class_sep=0.5)
+    plain, calibrated = (
+        cli(f"svc t.csv --class-weight balanced --json {more}").model for more in ("", "--probability")
+    )
+    assert calibrated["classes"][1]["recall"] == pytest.approx(plain["classes"][1]["recall"], abs=0.15)
+
+
 def test_refit_saves_a_model_of_every_row(cli, diabetes):
     reference = make_pipeline(StandardScaler(), SVC()).fit(diabetes.iloc[:, :-1], diabetes["class"])
     for options in ("", "--cv 3"):

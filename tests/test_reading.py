@@ -17,6 +17,7 @@ from mlcli.tables.source import ReadOptions
 from mlcli.tables.table import Roles, read_table
 
 ROWS = "1.5,2,x / 2.5,1,x / 8.5,9,y / 9.5,7,y"
+WORDS = " / ".join(["red,S,yes", "red,L,no", "grey,S,no", "grey,L,yes"] * 4)
 VALUES = [[1.5, 2], [2.5, 1], [8.5, 9], [9.5, 7]]
 
 
@@ -39,6 +40,13 @@ def assert_is_the_table(table, names=("a", "b")):
         f"Exported:,2024-01-05 / By,the lab /  / a,b,c / {ROWS}",
         f"# made by a script / # a, then b / a,b,c / {ROWS}",
         f"# a,b,c / {ROWS}",
+        f"Title,, / Date:,2020-01-01, / ,, / a,b,c / {ROWS}",
+        f"Iris data,by Fisher,in 1936 / a,b,c / {ROWS}",
+        f"a,b,c / {ROWS} / Total,19,2",
+        "a,b,c / 1.5,2,x / 2.5,1,x / a,b,c / 8.5,9,y / 9.5,7,y",
+        f"a,b,c / {ROWS}".replace(",", "，"),
+        "+--+--+--+ / | a | b | c | / +--+--+--+ / | 1.5 | 2 | x | / | 2.5 | 1 | x | / "
+        "| 8.5 | 9 | y | / | 9.5 | 7 | y | / +--+--+--+",
         f"sep=, / a,b,c / {ROWS}",
         f"a,b,c / cm,kg, / {ROWS}",
         f"a,b,c / (cm),(kg),(-) / {ROWS}",
@@ -80,6 +88,13 @@ def test_untidy_copies_read_as_the_clean_one(write, content):
         ("400,410,420,kind / 5.5,1,7,0 / 6.5,2,3,1", ["400", "410", "420"], 2),
         ("cap,smell,eat / red,none,no / red,foul,no / grey,none,yes / grey,foul,yes", ["cap", "smell"], 4),
         ("red,none,no / red,foul,no / grey,none,yes / grey,foul,yes", ["1", "2"], 4),
+        (f"400.12,402.05,variety / {ROWS} / {ROWS} / {ROWS}", ["400.12", "402.05"], 12),
+        ("0,1,2 / " + " / ".join(["5.5,1,0", "6.5,2,1"] * 6), ["0", "1"], 12),
+        (f"Buyers,,March 2020 / cap,size,buy / {WORDS}", ["cap", "size"], 16),
+        (f"cap,size,buy / Which cap?,Which size?,Buy? / {WORDS}", ["cap", "size"], 16),
+        (f"cap,size,buy / {WORDS} / cap,size,buy / {WORDS}", ["cap", "size"], 32),
+        ("hours,sleep,pass / 1,8,no / 2,6,no / 3,7,no / 4,5,yes / 5,8,yes / 6,7,yes", ["hours", "sleep"], 6),
+        (" / ".join(f"{at * 3},{1 - at % 2}" for at in range(12)), ["1"], 12),
         ("a,a,c / 1.5,2,x / 2.5,1,y", ["a", "a (2)"], 2),
         ("a b c / " + " / ".join(f'"{at}" {at}.5 1 {at % 2}' for at in range(1, 7)), ["a", "b"], 6),
     ],
@@ -96,6 +111,10 @@ def test_the_header_is_told_from_the_first_row(write, content, names, n_rows):
         (["1.234,5", "1.000", "0,5"], [1234.5, 1000, 0.5]),
         (["1 234,5 €", "-7 €", "−2,5 €"], [1234.5, -7, -2.5]),
         (["1'234", "1,23,456.5", "-$5"], [1234, 123456.5, -5]),
+        (["1.068.756", "967", "17.356"], [1068756, 967, 17356]),
+        (["$1,200.00", "$-", "$(30.00)"], [1200, 0, -30]),
+        (["72.5 kg", "60 Kg", "1 kg"], [72.5, 60, 1]),
+        (["1 year", "2 years", "5 years"], [1, 2, 5]),
         (["1.234", "2.5", "3"], [1.234, 2.5, 3]),
     ],
 )
@@ -121,6 +140,11 @@ def test_a_comma_that_could_be_either_needs_the_option(cli, write):
         (f"a,b,c / {ROWS} / 3,inf,x", ["row 5", '"b"', '"inf"']),
         (f"a,b,c / {ROWS} / 3,1e300,x", ["row 5", "too large"]),
         ("a,c / 5%,x / 6%,y / 7,x", ["row 3", "percent"]),
+        ("income;c / 17.356;x / 967;y", ['"17.356"', "--decimal"]),
+        (f"a,b,c / 1O,2,z / {ROWS}", ["row 1", '"1O"']),
+        ("a,c / 1 kg,x / 2 kg,y / 5 kg,x / 7 kg,x / heavy,y", ["row 5", '"heavy"']),
+        (f'a,b,c / 3,4,"x / {ROWS} / 5,6,"y / {ROWS}', ["line 2", "quote"]),
+        ("\r,", ["no data rows"]),
         ("a,b,c", ["no data rows"]),
         ("a:b:c / 1:2:x", ["--sep"]),
         (b"", ["empty"]),
@@ -138,6 +162,35 @@ def test_encodings(write, encoding):
     text = "色泽,密度,类别\n青绿,0.697,好瓜\n乌黑,0.774,好瓜\n浅白,0.245,坏瓜\n青绿,0.243,坏瓜\n"
     schema = read(write(text.encode(encoding))).schema
     assert (schema.columns, schema.labels) == (("色泽", "密度", "类别"), ("坏瓜", "好瓜"))
+
+
+@pytest.mark.parametrize(
+    ("labels", "encoding"),
+    [
+        ("未患病 患病", "gbk"),
+        ("健康 糖尿病", "gbk"),
+        ("нет да", "utf-8"),
+        ("négatif positif", "cp1252"),
+        ("陰性 陽性", "cp932"),
+    ],
+)
+def test_a_label_repeated_among_digits_is_decoded(diabetes, labels, encoding):
+    diabetes.assign(**{"class": np.array(labels.split())[diabetes["class"]]}).to_csv(
+        "t.csv", index=False, encoding=encoding
+    )
+    assert set(read("t.csv").schema.labels) == set(labels.split())
+
+
+def test_an_error_about_names_says_that_the_encoding_was_a_guess(cli, write):
+    assert cli("inspect --target z", write("色泽,类别\n1,好瓜\n2,坏瓜".encode("gbk"))).refused(
+        "gb18030", "--encoding"
+    )
+
+
+def test_a_large_file_is_read_as_a_small_one_is(write):
+    lines = ["a,b,c", *ROWS.split(" / ") * 200_000, "#N/A,1,x", "$3,4,y"]
+    table = read(write("\n".join(lines)))
+    assert_array_equal(table.values, [*VALUES * 200_000, [np.nan, 1], [3, 4]])
 
 
 def test_gzip_parquet_and_libsvm(write):

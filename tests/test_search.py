@@ -132,6 +132,18 @@ def test_a_group_stays_on_one_side_of_every_split(options):
             assert not set(person[train]) & set(person[test])
 
 
+def test_unequal_folds_keep_their_mean_apart_from_the_pooled_accuracy(cli, write):
+    odd = [f"{at % 2 + at / 9},odd,{1 - at % 2}" for at in range(20)]
+    write(" / ".join(["x,site,c", *odd, *(f"{at % 2 + at / 999},s{at // 80},{at % 2}" for at in range(320))]))
+    line = "knn t.csv --group site --cv 5"
+    model = cli(f"{line} --json").model
+    pooled = np.trace(model["confusion"]) / 340
+    assert abs(model["accuracy"] - pooled) > 0.05
+    assert f"all rows {pooled:.3f}" in cli(line).out and f"accuracy {pooled:.2f} 340" in " ".join(
+        cli(line).out.split()
+    )
+
+
 def test_compare_ranks_on_the_training_rows_and_tests_only_the_winner(cli):
     summary = cli("compare --json").json
     ranking = summary["search"]["ranking"]

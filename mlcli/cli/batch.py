@@ -50,7 +50,7 @@ def run(
     with reporting_errors():
         if as_json and as_csv:
             raise InputError("--json and --csv are both given. Choose one.")
-        jobs = load_config(config, [*(overrides or []), *["no-history=true"] * no_history])
+        jobs = work(partial(load_config, config, [*(overrides or []), *["no-history=true"] * no_history]))
         results, statuses, said, read = [], set(), list[Note](), _reading_once()
         for job in jobs:
             try:
@@ -112,7 +112,7 @@ def _print(results: list[dict[str, Any]], as_json: bool, as_csv: bool) -> None:
             page.heading(file)
             cells = [_cells(row) for row in rows if row["file"] == file]
             page.add(
-                page.table(["experiment", "model", "support", "accuracy", "macro F1", "run"], cells, "<<<>")
+                page.table(["experiment", "model", "vectors", "accuracy", "macro F1", "run"], cells, "<<<>")
             )
 
 
@@ -133,7 +133,7 @@ def _row(result: dict[str, Any]) -> tuple[Any, ...]:
         result["name"],
         file,
         result["command"],
-        describe_params(model["params"]),
+        describe_params(model["params"], brief=True),
         support,
         *scores,
         result["run"],

@@ -14,7 +14,7 @@ Command = Callable[..., None]
 File = Annotated[
     str | None,
     typer.Argument(
-        metavar="[FILE]",
+        metavar="FILE",
         help="A table, or - for standard input. Default: the bundled diabetes.csv.",
         show_default=False,
     ),

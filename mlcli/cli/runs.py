@@ -69,7 +69,7 @@ def list_runs(
             with printed_page() as page:
                 page.add(
                     page.table(
-                        ["id", "when", "command", "file", "model", "accuracy"], map(_cells, entries), ">><<<>"
+                        ["id", "when", "command", "file", "model", "accuracy"], map(_cells, entries), ">>><<>"
                     )
                 )
             if limit is None and len(entries) == _LISTED:
@@ -139,7 +139,7 @@ def delete(
 
 
 def _cells(entry: history.Entry) -> list[str]:
-    when = datetime.fromisoformat(entry["time"]).astimezone().strftime("%Y-%m-%d %H:%M")
+    when = datetime.fromisoformat(entry["time"]).astimezone().strftime("%b %d %H:%M")
     accuracy = "" if entry["accuracy"] is None else f"{entry['accuracy']:.3f}"
     return [entry["id"], when, entry["command"], PurePath(entry["file"]).name, entry["model"], accuracy]
 

@@ -1,5 +1,6 @@
 """What every command shares: progress, notes and errors on standard error, results on standard output."""
 
+import errno
 import json
 import sys
 import time
@@ -32,9 +33,10 @@ def reporting_errors() -> Iterator[None]:
     except MlcliError as error:
         say("Error", str(error), "bold red")
         raise typer.Exit(error.exit_status) from None
-    except BrokenPipeError:
-        raise typer.Exit(0) from None  # the reader, such as head, has all it wanted
     except (MemoryError, OSError) as error:
+        # The reader, such as head, has all it wanted. Windows says so with EINVAL.
+        if isinstance(error, OSError) and error.errno in (errno.EPIPE, errno.EINVAL) and not error.filename:
+            raise typer.Exit(0) from None
         reason = (
             "Out of memory. Use fewer rows or columns." if isinstance(error, MemoryError) else f"{error}."
         )

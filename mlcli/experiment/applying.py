@@ -11,7 +11,7 @@ from mlcli.experiment.metrics import all_scores
 from mlcli.experiment.result import Result, Scores
 from mlcli.experiment.summary import pool
 from mlcli.experiment.training import Trained
-from mlcli.messages import Note, count, quoted
+from mlcli.messages import Note, listing, quote
 from mlcli.models.classifier import Evidence, Prediction
 from mlcli.tables.formats import Data
 from mlcli.tables.new_rows import NewRows, match_labels, read_new_rows
@@ -49,8 +49,9 @@ def apply_model(trained: Trained, data: Data, options: ReadOptions, explain: boo
             name += "_input"
         passed[name] = column.cells
     notes = list(rows.notes)
-    if n_gaps := int(np.isnan(rows.values).any(axis=1).sum()):
-        notes.append(Note(code="gaps", text=f"Gaps in {count(n_gaps, 'row')} were treated as in training."))
+    n_gaps = zip(trained.schema.features, np.isnan(rows.values).sum(axis=0).tolist())
+    if gaps := listing(f"{quote(feature.name)} ({n:,})" for feature, n in n_gaps if n):
+        notes.append(Note(code="gaps", text=f"Gaps take the training median, or no category: {gaps}."))
     scores = _score(rows, prediction, labels, notes)
     return Applied(rows.source.name, passed | added, labels, scores, notes)
 
@@ -95,17 +96,11 @@ def _score(rows: NewRows, prediction: Prediction, labels: list[str], notes: list
     if rows.target is None or rows.target.is_empty():
         return None
     try:
-        truth, unknown = match_labels(rows, labels)
+        truth, unknown, label_notes = match_labels(rows, labels)
     except InputError as error:
-        notes.append(Note(code="unknown-labels", text=f"Not scored. {error}"))
+        notes.append(Note(code="unknown-labels", text=f"Nothing is scored. {error}"))
         return None
     labelled = np.flatnonzero(truth >= 0)
-    if unknown:
-        is_hopeless = 2 * np.count_nonzero(truth >= len(labels)) > len(labelled)
-        outcome = "Nothing is scored." if is_hopeless else "Those rows count as wrong."
-        text = f"Labels that never occur in training: {quoted(unknown)}. Training has {quoted(labels)}."
-        notes.append(Note(code="unknown-labels", text=f"{text} {outcome}"))
-        if is_hopeless:
-            return None
+    notes += label_notes
     labels += unknown
     return all_scores(truth[labelled], prediction.take(labelled, len(labels)), labels)

@@ -6,10 +6,10 @@ from math import log10
 from typing import Any
 
 from mlcli.errors import InputError
-from mlcli.experiment.conflicts import KERNEL_OPTIONS
 from mlcli.experiment.result import Params
-from mlcli.experiment.settings import Experiment, as_flag
+from mlcli.experiment.settings import Experiment
 from mlcli.messages import count
+from mlcli.models.kernel_names import KERNELS
 from mlcli.models.user_kernel import UserKernel
 
 C_RANGE = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
@@ -32,22 +32,11 @@ def list_candidates(
     if experiment.command in ("knn", "compare"):
         candidates += _knn_candidates(experiment, fewest_rows)
     if experiment.command != "knn":
-        for kernel in experiment.kernel or (KERNEL_OPTIONS if experiment.command == "compare" else ["rbf"]):
+        for kernel in experiment.kernels:
             candidates += _svm_candidates(experiment, kernel, user_kernels.get(kernel), scale_gamma)
+    if experiment.tune and len(candidates) == 1:
+        raise InputError("--tune has no effect when every model option is given. Leave --tune out.")
     return candidates
-
-
-def load_user_kernels(experiment: Experiment) -> dict[str, UserKernel]:
-    kernels = {spec: UserKernel.load(spec) for spec in experiment.user_kernels}
-    taken = {name for kernel in kernels.values() for name in kernel.defaults()}
-    taken |= {name for kernel in experiment.kernel for name in KERNEL_OPTIONS.get(kernel, ())}
-    for name in KERNEL_OPTIONS["poly"]:
-        if kernels and name in experiment.given and name not in taken:
-            raise InputError(
-                f"{as_flag(name)} has no effect with --kernel {','.join(kernels)}, which has no parameter "
-                f"called {name}. Add one, or leave {as_flag(name)} out."
-            )
-    return kernels
 
 
 def family(params: Params) -> str:
@@ -88,7 +77,7 @@ def _svm_candidates(
             "degree": 3,
             "coef0": 0.0,
         }
-        usual |= {name: [defaults[name]] for name in KERNEL_OPTIONS[kernel]}
+        usual |= {name: [defaults[name]] for name in KERNELS[kernel]}
     steps = _COMPARED_GAMMA_STEPS.get(kernel, _GAMMA_STEPS) if is_compared else _GAMMA_STEPS
     if is_tuned and "gamma" in usual and steps:
         # In a polynomial, a larger gamma acts like a far larger C.

@@ -7,7 +7,7 @@ import pandas as pd
 
 from mlcli.arrays import Floats, Ints
 from mlcli.experiment.result import ModelSummary, Search
-from mlcli.experiment.settings import as_flag
+from mlcli.experiment.settings import Experiment, as_flag
 from mlcli.messages import Note, count, describe_params, listing, quote, quoted
 from mlcli.models.kernel_check import KernelCheck
 from mlcli.tables.table import Table
@@ -105,19 +105,31 @@ def about_kernel(check: KernelCheck) -> Iterator[Note]:
         )
 
 
-def about_scores(model: ModelSummary, n_repeated: int, is_test_file: bool) -> Iterator[Note]:
-    classes = model["classes"] or []
+def about_scores(experiment: Experiment, model: ModelSummary, n_repeated: int) -> Iterator[Note]:
     if n_repeated:
-        advice = "" if is_test_file else " --group-duplicates keeps copies on one side."
-        text = f"Copies of {count(n_repeated, 'test row')} are in training, which may flatter the score."
+        advice = "" if experiment.test else " --group-duplicates keeps copies on one side."
+        text = (
+            f"Training has the same features as {count(n_repeated, 'test row')}, which may flatter the score."
+        )
         yield Note(code="repeated-rows", text=text + advice)
-    n_rows = sum(each["support"] for each in classes)
+    if not (classes := model["classes"]):
+        return
+    is_balanced = experiment.score != "accuracy" or bool(model["params"].get("class_weight"))
+    if not is_balanced and (model["accuracy"] or 0) <= (model["majority_accuracy"] or 0):
+        yield Note(
+            code="no-better-than-majority", text="Always answering the commonest class is as accurate."
+        )
+
+    rare_below = sum(each["support"] for each in classes) / len(classes) / 2
     missed = [
-        each["label"]
-        for each in classes
-        if 20 <= each["support"] < n_rows / len(classes) / 2 and each["recall"] < 0.5
+        each["label"] for each in classes if 20 <= each["support"] < rare_below and each["recall"] < 0.5
     ]
-    if missed and not model["params"].get("class_weight"):
-        remedy = "--class-weight balanced" if model["model"] == "svc" else "--tune --score balanced-accuracy"
-        text = f"Most rows of the rare class {quoted(missed, 3)} are missed. If they matter, try {remedy}."
+    remedies = {
+        "--class-weight balanced": experiment.command != "knn" and not experiment.class_weight,
+        "--tune": experiment.command == "knn" and not experiment.is_search,
+        "--score balanced-accuracy": experiment.score == "accuracy"
+        and (experiment.is_search or experiment.command == "knn"),
+    }
+    if missed and (remedy := " ".join(option for option, is_apt in remedies.items() if is_apt)):
+        text = f"Most rows of the rare class {quoted(missed, 3)} are missed. If they matter, add {remedy}."
         yield Note(code="rare-class-missed", text=text)

@@ -8,25 +8,22 @@ from mlcli import limits
 from mlcli.errors import InputError
 from mlcli.experiment.settings import MODEL_OPTIONS, Experiment, as_flag
 from mlcli.files import check_writable, same_file
+from mlcli.models.kernel_names import KERNEL_ARGUMENTS, KERNELS, file_of
+from mlcli.models.user_kernel import UserKernel
 from mlcli.tables.source import STDIN
 
-KERNEL_OPTIONS = {
-    "linear": (),
-    "rbf": ("gamma",),
-    "laplacian": ("gamma",),
-    "sigmoid": ("gamma", "coef0"),
-    "poly": ("gamma", "degree", "coef0"),
-}
 _EXCLUDED_BY = {
     "query": ("test", "test_size", "stratify", "cv", "predictions", "report", "refit"),
     "cv": ("test", "test_size", "stratify", "save_matrix"),
     "test": ("test_size", "stratify", "refit"),
 }
+_FOREIGN_ENDINGS = (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".docx", ".pdf")
 _A_SEARCH = "a search (--tune, or several values of a model option)"
 
 
 def check(experiment: Experiment) -> None:
-    for name, problem in idle_options(experiment):
+    if idle := next(idle_options(experiment), None):
+        name, problem = idle
         raise InputError(f"{problem}. Leave {as_flag(name)} out.")
     if experiment.cv and experiment.save and not experiment.refit:
         raise InputError("--cv trains one model for each fold, so --save needs --refit. Add it.")
@@ -50,6 +47,7 @@ def idle_options(experiment: Experiment) -> Iterator[tuple[str, str]]:
         for name in excluded:
             if option in given and name in given:
                 yield name, f"{as_flag(name)} cannot be used with {as_flag(option)}"
+                yield option, f"{as_flag(option)} cannot be used with {as_flag(name)}"
 
     has_folds = experiment.is_search or (experiment.probability and experiment.command != "knn")
     has_split = has_folds or not (experiment.test or experiment.query)
@@ -60,21 +58,23 @@ def idle_options(experiment: Experiment) -> Iterator[tuple[str, str]]:
         "scheduler": (experiment.is_search or experiment.cv, f"without --cv or {_A_SEARCH}"),
         "refit": (experiment.save, "without --save"),
         "seed": (has_split, no_split),
-        "group": (has_split, no_split),
         "group_duplicates": (has_split, no_split),
     }
-    kernels = experiment.kernel or (KERNEL_OPTIONS if experiment.command == "compare" else ["rbf"])
-    for name in KERNEL_OPTIONS["poly"]:
-        # What a user's kernel takes is known only once its file is loaded.
-        is_used = any(name in KERNEL_OPTIONS.get(kernel, [name]) for kernel in kernels)
-        needs[name] = is_used, f"with --kernel {','.join(kernels)}"
+    taken = {name for kernel in experiment.kernels for name in KERNELS.get(kernel, ())}
+    taken |= {name for kernel in load_user_kernels(experiment).values() for name in kernel.defaults()}
+    for name in KERNEL_ARGUMENTS:
+        needs[name] = name in taken, f"with --kernel {','.join(experiment.kernels)}, which takes no {name}"
     for name, (has_effect, reason) in needs.items():
         if name in given and not has_effect:
             yield name, f"{as_flag(name)} has no effect {reason}"
 
 
+def load_user_kernels(experiment: Experiment) -> dict[str, UserKernel]:
+    return {name: UserKernel.load(spec) for name, spec in experiment.user_kernels.items()}
+
+
 def inputs_of(experiment: Experiment) -> dict[str, str | None]:
-    kernel_files = {f"--kernel {spec}": spec.rpartition(":")[0] for spec in experiment.user_kernels}
+    kernel_files = {f"--kernel {spec}": file_of(spec) for spec in experiment.user_kernels.values()}
     return {"FILE": experiment.file, "--test": experiment.test, **kernel_files}
 
 
@@ -83,6 +83,9 @@ def check_outputs(outputs: dict[str, str], inputs: Mapping[str, str | None]) -> 
     for option, path in outputs.items():
         if path == STDIN:
             raise InputError(f'{option} needs a file name, not "-".')
+        if option.lstrip("-").split()[0] != "save" and path.lower().endswith(_FOREIGN_ENDINGS):
+            ending = ".html" if path.lower().endswith((".docx", ".pdf")) else ".csv"
+            raise InputError(f"{option} {path}: mlcli writes CSV and HTML. End the name in {ending}.")
         for name, source in inputs.items():
             if source and same_file(path, source):
                 raise InputError(f"{option} {path} would overwrite the input {name}. Choose another name.")

@@ -77,8 +77,7 @@ class _Steps:
         candidates = list_candidates(
             experiment, workload.user_kernels, resolve_gamma("scale", sample), fewest_rows
         )
-        if rows is self.plan.rounds[0].train:
-            check_cost(experiment, self.plan, sample.shape[1], len(candidates))
+        check_cost(experiment, self.plan, sample.shape[1], len(candidates))
         if not experiment.is_search:
             return candidates[0], None
         is_comparison = experiment.command == "compare"

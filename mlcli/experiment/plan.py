@@ -7,11 +7,11 @@ import numpy as np
 from mlcli import limits, progress
 from mlcli.arrays import Bools, Floats, Ints
 from mlcli.errors import InputError
-from mlcli.experiment.candidates import load_user_kernels
+from mlcli.experiment.conflicts import load_user_kernels
 from mlcli.experiment.settings import Experiment
 from mlcli.experiment.splits import group_duplicates, hold_out, row_keys
 from mlcli.experiment.training import Workload
-from mlcli.messages import Note, count, quoted, size
+from mlcli.messages import Note, size
 from mlcli.parallel import all_cores
 from mlcli.tables.new_rows import match_labels, read_new_rows, read_queries
 from mlcli.tables.source import Source
@@ -43,14 +43,20 @@ class Plan:
 def make_plan(experiment: Experiment, table: Table) -> Plan:
     keys, everything, labels = row_keys(table.values), np.arange(len(table.rows)), list(table.schema.labels)
     workload = Workload(
-        table.values,
-        table.classes,
-        table.rows,
-        group_duplicates(keys, table.groups) if experiment.group_duplicates else table.groups,
-        table.schema.labels,
-        tuple(at for at, feature in enumerate(table.schema.features) if feature.categories is not None),
-        load_user_kernels(experiment),
-        *(experiment.scale, experiment.solver, experiment.probability, experiment.folds, experiment.seed),
+        values=table.values,
+        classes=table.classes,
+        rows=table.rows,
+        groups=group_duplicates(keys, table.groups) if experiment.group_duplicates else table.groups,
+        labels=table.schema.labels,
+        text_features=tuple(
+            at for at, each in enumerate(table.schema.features) if each.categories is not None
+        ),
+        user_kernels=load_user_kernels(experiment),
+        scale=experiment.scale,
+        solver=experiment.solver,
+        probability=experiment.probability,
+        n_folds=experiment.folds,
+        seed=experiment.seed,
     )
     if experiment.query:
         points, notes = read_queries(experiment.query, table.schema)
@@ -77,19 +83,10 @@ def make_plan(experiment: Experiment, table: Table) -> Plan:
 
 def _plan_test_file(experiment: Experiment, table: Table, workload: Workload, keys: Ints) -> Plan:
     test = read_new_rows(experiment.test, experiment.read_options, table.schema, labelled_only=True)
-    truth, unknown = match_labels(test, table.schema.labels)
-    notes = list(test.notes)
-    if n_unknown := int((truth >= len(table.schema.labels)).sum()):
-        text = (
-            f"{test.source.name} has labels that never occur in training, in {count(n_unknown, 'row')}: "
-            f"{quoted(unknown)}. Training has {quoted(table.schema.labels)}."
-        )
-        if 2 * n_unknown > len(truth):
-            raise InputError(f"{text} Spell them the same way in both files.")
-        notes.append(Note(code="unknown-labels", text=f"{text} Those rows count as wrong."))
+    truth, unknown, notes = match_labels(test, table.schema.labels)
     is_repeated = _among(row_keys(test.values), keys)
     only = Round(np.arange(len(table.rows)), test.values, truth, test.sheet.rows, is_repeated)
-    return Plan(workload, [only], [*table.schema.labels, *unknown], test.source, notes)
+    return Plan(workload, [only], [*table.schema.labels, *unknown], test.source, test.notes + notes)
 
 
 def _among(keys: Ints, known: Ints) -> Bools:

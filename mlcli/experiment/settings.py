@@ -9,6 +9,7 @@ from typing import Any
 from mlcli.errors import InputError
 from mlcli.experiment import values
 from mlcli.messages import quote, suggest
+from mlcli.models.kernel_names import KERNELS
 from mlcli.tables.source import BUNDLED_PREFIX, STDIN, ReadOptions, bundled_name
 
 COMMANDS = ("svc", "tune-c", "kernel", "knn", "compare")
@@ -133,8 +134,6 @@ class Experiment:
     @classmethod
     def build(cls, command: str, file: Any = None, options: Mapping[str, Any] | None = None) -> "Experiment":
         """Parse and check `options`, keyed by option name. A value of None counts as not given."""
-        if command not in _READERS:
-            raise InputError(f"No command {quote(command)}. {suggest(str(command), COMMANDS)}")
         given = {}
         for key, value in (options or {}).items():
             name = option_name(key)
@@ -154,8 +153,15 @@ class Experiment:
         return {name: path for name in OUTPUTS if (path := getattr(self, name))}
 
     @property
-    def user_kernels(self) -> list[str]:
-        return [name for name in self.kernel if name not in values.KERNELS]
+    def kernels(self) -> dict[str, str]:
+        """The kernels to try, by their names in results. A user's loses its folder, if it can."""
+        specs = self.kernel or (KERNELS if self.command == "compare" else ["rbf"])
+        named = {Path(spec).name: spec for spec in specs}
+        return named if len(named) == len(specs) else {spec: spec for spec in specs}
+
+    @property
+    def user_kernels(self) -> dict[str, str]:
+        return {name: spec for name, spec in self.kernels.items() if spec not in KERNELS}
 
     @property
     def is_search(self) -> bool:
@@ -179,6 +185,12 @@ OPTIONS: dict[str, Option] = {
 MODEL_OPTIONS = tuple(
     name for name, option in OPTIONS.items() if option.many and option.panel == "Model" and name != "query"
 )
+
+
+def training_command(name: Any) -> str:
+    if name not in COMMANDS:
+        raise InputError(f"No command {quote(name)}. {suggest(str(name), COMMANDS)}")
+    return name
 
 
 def as_flag(name: str) -> str:
@@ -221,7 +233,7 @@ def anchor_paths(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     anchored |= {name: table(options[name]) for name in ("file", "test") if options.get(name)}
     anchored |= {name: beside(options[name]) for name in OUTPUTS if name in options}
     if "kernel" in options:
-        anchored["kernel"] = [name if name in values.KERNELS else beside(name) for name in options["kernel"]]
+        anchored["kernel"] = [name if name in KERNELS else beside(name) for name in options["kernel"]]
     return anchored
 
 

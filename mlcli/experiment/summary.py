@@ -5,7 +5,7 @@ import numpy as np
 from mlcli.arrays import Bools, Ints
 from mlcli.experiment import cautions
 from mlcli.experiment.describe import describe_data, reading_notes, versions
-from mlcli.experiment.metrics import all_scores, mcnemar, no_scores
+from mlcli.experiment.metrics import all_scores, mcnemar, no_scores, roc_auc
 from mlcli.experiment.plan import Plan
 from mlcli.experiment.result import FORMAT, Fold, ModelSummary, Neighbor, Query, Search, Summary, Trial
 from mlcli.experiment.settings import Experiment
@@ -25,8 +25,11 @@ def summarise(
 ) -> Summary:
     first, is_tested = trials[0], not experiment.query
     is_repeated = np.concatenate([each.is_repeated for each in plan.rounds])
-    models = [_model(plan, baseline, "baseline", is_repeated)] if baseline else []
-    models.append(_model(plan, trials, "selected" if experiment.is_search else "requested", is_repeated))
+    wants_auc = experiment.score == "roc-auc"
+    models = [_model(plan, baseline, "baseline", is_repeated, wants_auc)] if baseline else []
+    models.append(
+        _model(plan, trials, "selected" if experiment.is_search else "requested", is_repeated, wants_auc)
+    )
 
     data = describe_data(table)
     data["train_rows"] = None if experiment.cv else len(first.train)
@@ -46,7 +49,7 @@ def summarise(
         *cautions.about_classes(table, learned_from, pool(trials)[0] if is_tested else None, n_folds),
         *cautions.about_leaks(table, learned_from),
         *(cautions.about_kernel(kernel) if kernel else ()),
-        *cautions.about_scores(models[-1], int(is_repeated.sum()), is_test_file=bool(experiment.test)),
+        *cautions.about_scores(experiment, models[-1], int(is_repeated.sum())),
     ]
     return Summary(
         format=FORMAT,
@@ -87,7 +90,7 @@ def _is_right(trial: Trial) -> Bools:
     return trial.truth == trial.prediction.classes
 
 
-def _model(plan: Plan, trials: list[Trial], role: str, is_repeated: Bools) -> ModelSummary:
+def _model(plan: Plan, trials: list[Trial], role: str, is_repeated: Bools, wants_auc: bool) -> ModelSummary:
     classifier, (truth, prediction) = trials[0].classifier, pool(trials)
     model = ModelSummary(
         model=classifier.kind,
@@ -100,8 +103,12 @@ def _model(plan: Plan, trials: list[Trial], role: str, is_repeated: Bools) -> Mo
     )
     if not len(truth):
         return model
-    majority = [trial.truth == np.bincount(plan.workload.classes[trial.train]).argmax() for trial in trials]
-    model["majority_accuracy"] = float(np.concatenate(majority).mean())
+    commonest = (np.bincount(plan.workload.classes[trial.train]).argmax() for trial in trials)
+    model["majority_accuracy"] = float(
+        np.mean([(trial.truth == label).mean() for trial, label in zip(trials, commonest)])
+    )
+    if wants_auc:
+        model["roc_auc"] = roc_auc(truth, prediction.scores)
     if is_repeated.any() and not is_repeated.all():
         model["accuracy_unseen"] = float((truth == prediction.classes)[~is_repeated].mean())
     if len(trials) > 1:

@@ -14,16 +14,15 @@ from mlcli.messages import count, quote
 from mlcli.models.calibration import fit_sigmoids
 from mlcli.models.classifier import Classifier
 from mlcli.models.kernel_check import sound_matrix
+from mlcli.models.kernel_names import KERNEL_ARGUMENTS
 from mlcli.models.kernels import Kernel
 from mlcli.models.neighbors.model import KnnModel
 from mlcli.models.preprocess import Preprocessor
-from mlcli.models.svm.fit import balanced_weights, choose_solver, fit_path, resolve_gamma
+from mlcli.models.svm.fit import choose_solver, class_weights, fit_path, resolve_gamma
 from mlcli.models.svm.problem import Effort, Problem
 from mlcli.models.user_kernel import UserKernel
 from mlcli.parallel import parallel_map
 from mlcli.tables.table import Schema
-
-KERNEL_ARGUMENTS = ("gamma", "degree", "coef0")
 
 
 @dataclass(frozen=True)
@@ -37,11 +36,11 @@ class Workload:
     labels: tuple[str, ...]
     text_features: tuple[int, ...]
     user_kernels: Mapping[str, UserKernel]
-    scale: str = "standard"
-    solver: str = "auto"
-    probability: bool = False
-    n_folds: int = 5
-    seed: int = 0
+    scale: str
+    solver: str
+    probability: bool
+    n_folds: int
+    seed: int
 
     def folds(self, rows: Ints, n_folds: int | None = None) -> list[Split]:
         """Folds of `rows`, as indices into the table: `n_folds` outer ones, or else the inner ones."""
@@ -95,13 +94,17 @@ def train(workload: Workload, rows: Ints, params: Params) -> Classifier:
     with progress.stage("Calibrating", len(folds)) as stage:
         scores = np.concatenate(parallel_map(score_unseen, folds))
     truth = np.searchsorted(classifier.classes, workload.classes[np.concatenate([test for _, test in folds])])
-    return replace(classifier, probability=True, sigmoids=fit_sigmoids(scores, truth))
+    # Unweighted, the calibration would undo the class weights.
+    weights = class_weights(truth, params["class_weight"])
+    return replace(classifier, probability=True, sigmoids=fit_sigmoids(scores, truth, weights[truth]))
 
 
 def train_chain(
     workload: Workload, rows: Ints, chain: Sequence[Params], effort: Effort, n_fits: int = 1
 ) -> Iterator[Classifier | ConvergenceError]:
     """Models that share their work: they differ only in k and weights, or only in a rising C."""
+    if "k" in chain[0]:
+        rows = np.sort(rows)  # of equally distant rows, the earlier in the file counts first
     present, classes = np.unique(workload.classes[rows], return_inverse=True)
     if len(present) < 2:
         raise InputError(_one_class(workload, present[0]))
@@ -117,7 +120,7 @@ def train_chain(
     kernel = make_kernel(first | resolved, workload.user_kernels)
     if kernel.function:
         sound_matrix(kernel, X[:60])
-    weights = balanced_weights(classes) if first["class_weight"] else np.ones(len(present))
+    weights = class_weights(classes, first["class_weight"])
     Cs = [params["C"] for params in chain]
     solver = choose_solver(workload.solver, X.shape, Cs[-1], n_fits)
     for params, svm in zip(chain, fit_path(Problem(X, classes, weights, kernel, effort), Cs, solver)):
@@ -148,5 +151,5 @@ def _one_class(workload: Workload, label: int) -> str:
     return (
         f"A split leaves only the class {quote(workload.labels[label])} to train on: "
         f"{quote(workload.labels[other])} has {count(int(counts[other]), 'row')}, first row "
-        f"{workload.rows[workload.classes == other][0]}. Add rows of it, or try --stratify or another --seed."
+        f"{workload.rows[workload.classes == other][0]}. Add rows of it, or make one split with --stratify."
     )

@@ -13,13 +13,15 @@ from numbers import Real
 from typing import Any
 
 from mlcli.messages import did_you_mean
+from mlcli.models.kernel_names import KERNELS
 
 Parser = Callable[[Any], Any]
 
-KERNELS = ("rbf", "linear", "poly", "sigmoid", "laplacian")
 METRICS = ("euclidean", "manhattan", "chebyshev", "cosine")
 SCORES = ("accuracy", "balanced-accuracy", "f1-macro", "roc-auc")
 SOLVERS = ("auto", "libsvm", "fast")
+# Commas separate values, except inside the path of a user's kernel.
+_ENTRY = re.compile(rf"(?!(?:{'|'.join(KERNELS)}) *,)[^,\s].*?\.py:\w+|[^,\s][^,]*(?<!\s)")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "bar": "|"}
 
 
@@ -98,8 +100,9 @@ def kernel(value: Any) -> str:
 
 
 def test_size(value: Any) -> float | int:
-    size = number(value[:-1]) / 100 if isinstance(value, str) and value.endswith("%") else number(value)
-    if 0 < size < 1 or (size > 1 and size.is_integer()):
+    is_percent = isinstance(value, str) and value.endswith("%")
+    size = number(value[:-1]) / 100 if is_percent else number(value)
+    if 0 < size < 1 or (size > 1 and size.is_integer() and not is_percent):
         return size if size < 1 else int(size)
     raise ValueError("a share between 0 and 1, such as 0.2, or a number of rows")
 
@@ -145,5 +148,5 @@ def entries(value: Any, split: bool) -> list[Any]:
     given = [value] if isinstance(value, str) or not isinstance(value, Iterable) else list(value)
     if not split:
         return given
-    parts = (map(str.strip, entry.split(",")) if isinstance(entry, str) else [entry] for entry in given)
+    parts = (_ENTRY.findall(entry) or [entry] if isinstance(entry, str) else [entry] for entry in given)
     return list(chain.from_iterable(parts))

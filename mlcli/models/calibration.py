@@ -5,9 +5,9 @@ import numpy as np
 from mlcli.arrays import Bools, Floats, Ints
 
 
-def fit_sigmoids(scores: Floats, classes: Ints) -> Floats:
+def fit_sigmoids(scores: Floats, classes: Ints, weights: Floats) -> Floats:
     """Slope and offset (classes, 2), from scores of rows that the scoring model was not trained on."""
-    return np.array([_fit_sigmoid(scores[:, at], classes == at) for at in range(scores.shape[1])])
+    return np.array([_fit_sigmoid(scores[:, at], classes == at, weights) for at in range(scores.shape[1])])
 
 
 def apply_sigmoids(sigmoids: Floats, scores: Floats) -> Floats:
@@ -16,20 +16,22 @@ def apply_sigmoids(sigmoids: Floats, scores: Floats) -> Floats:
     return chances / chances.sum(axis=1, keepdims=True)
 
 
-def _fit_sigmoid(scores: Floats, is_member: Bools) -> Floats:
+def _fit_sigmoid(scores: Floats, is_member: Bools, weights: Floats) -> Floats:
     from scipy.optimize import minimize
 
     # A class that a fold's training rows lacked has no score there.
-    scores, is_member = scores[np.isfinite(scores)], is_member[np.isfinite(scores)]
+    is_scored = np.isfinite(scores)
+    scores, is_member, weights = scores[is_scored], is_member[is_scored], weights[is_scored]
     n_in, n_out = is_member.sum(), (~is_member).sum()
     targets = np.where(is_member, (n_in + 1) / (n_in + 2), 1 / (n_out + 2))  # never quite certain
     spread = float(scores.std()) or 1.0
     design = np.column_stack([scores / spread, np.ones(len(scores))])
 
-    def log_loss(weights: Floats) -> tuple[float, Floats]:
-        logits = design @ weights
+    def log_loss(sigmoid: Floats) -> tuple[float, Floats]:
+        logits = design @ sigmoid
         softplus = np.logaddexp(0, logits)
-        return float((softplus - targets * logits).sum()), (np.exp(logits - softplus) - targets) @ design
+        errors = np.exp(logits - softplus) - targets
+        return float(weights @ (softplus - targets * logits)), (weights * errors) @ design
 
     # A negative slope would turn the model's own ranking upside down.
     start, bounds = [0, np.log((n_in + 1) / (n_out + 1))], [(0, None), (None, None)]

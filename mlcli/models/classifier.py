@@ -13,8 +13,7 @@ from mlcli.models.preprocess import Preprocessor
 from mlcli.models.svm.model import SvmModel
 from mlcli.parallel import spans
 
-Params = dict[str, Any]
-
+_EXPLAINING_VECTORS = 5
 _BLOCK_CELLS = 2**23
 
 
@@ -50,7 +49,7 @@ class Evidence:
 class Classifier:
     preprocessor: Preprocessor
     model: SvmModel | KnnModel
-    params: Params
+    params: dict[str, Any]
     classes: Ints  # the label of each of the model's classes; training rows may lack some labels
     n_labels: int
     rows: Ints  # the file's row number of each support vector or kNN row
@@ -85,7 +84,7 @@ class Classifier:
             scores[:, self.classes] = known
         return Prediction(self.classes[predicted], scores, self.probability)
 
-    def explain(self, values: Floats, most_vectors: int = 5) -> Evidence:
+    def explain(self, values: Floats) -> Evidence:
         """The neighbours that voted, or the support vectors that weighed most."""
         model, found = self.model, []
         for block in self._blocks(values):
@@ -95,7 +94,7 @@ class Classifier:
             else:
                 prediction = self.interpret(*model.decide(X))
                 own = np.searchsorted(self.classes, prediction.classes)
-                found.append(model.explain(X, own, prediction.scores[:, self.classes], most_vectors))
+                found.append(model.explain(X, own, prediction.scores[:, self.classes], _EXPLAINING_VECTORS))
         positions, amounts = map(np.concatenate, zip(*found))
         return Evidence(self.rows[positions], self.classes[model.classes[positions]], amounts)
 

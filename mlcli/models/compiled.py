@@ -31,8 +31,10 @@ def _compile(function: Function, fastmath: bool | set[str]) -> Function:
 
 class _Announcer(event.Listener):
     def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"].py_func.__module__.startswith("mlcli."):
-            progress.notice("Compiling the fast loops for this machine. This happens once.")
+        module = started.data["dispatcher"].py_func.__module__
+        if module.startswith("mlcli."):
+            what = "SVM solver" if ".svm." in module else "neighbour search"
+            progress.notice(f"Compiling the {what} for this machine. The result is kept for later runs.")
 
     def on_end(self, ended: Any) -> None:
         pass

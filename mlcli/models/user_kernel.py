@@ -14,6 +14,7 @@ import numpy as np
 from mlcli.arrays import Floats
 from mlcli.errors import InputError
 from mlcli.messages import quote, suggest
+from mlcli.models.kernel_names import KERNEL_ARGUMENTS, file_of, function_of
 from mlcli.models.kernels import Kernel
 from mlcli.parallel import spans
 
@@ -29,7 +30,7 @@ class UserKernel:
 
     @classmethod
     def load(cls, spec: str) -> "UserKernel":
-        path = spec.rpartition(":")[0]
+        path = file_of(spec)
         try:
             kernel = cls(spec, Path(path).read_bytes())
         except OSError as error:
@@ -41,17 +42,16 @@ class UserKernel:
 
     def defaults(self) -> dict[str, Any]:
         """Which of gamma, degree and coef0 the function takes, with its own defaults or None."""
+        function = _function(self)
         try:
-            parameters = inspect.signature(_function(self)).parameters
+            parameters = inspect.signature(function).parameters
         except ValueError:
             return {}
-        taken = {
-            name: parameters[name].default for name in ("gamma", "degree", "coef0") if name in parameters
-        }
+        taken = {name: parameters[name].default for name in KERNEL_ARGUMENTS if name in parameters}
         return {name: value if isinstance(value, int | float) else None for name, value in taken.items()}
 
     def bind(self, arguments: dict[str, Any]) -> Kernel:
-        return checked_kernel(self.spec, partial(self.call, **arguments))
+        return checked_kernel(Path(self.spec).name, partial(self.call, **arguments))
 
     def call(self, X: Floats, Y: Floats, **arguments: float) -> Any:
         return _function(self)(X, Y, **arguments)
@@ -90,7 +90,7 @@ def _evaluate(name: str, function: Any, X: Floats, Y: Floats) -> Floats:
 
 @lru_cache(maxsize=16)
 def _function(kernel: UserKernel) -> Any:
-    path, _, name = kernel.spec.rpartition(":")
+    path, name = file_of(kernel.spec), function_of(kernel.spec)
     module = sys.modules["mlcli_user_kernel"] = ModuleType("mlcli_user_kernel")
     module.__file__, folder = path, str(Path(path).absolute().parent)
     sys.path.append(folder)  # the file may import its neighbours
@@ -109,5 +109,5 @@ def _function(kernel: UserKernel) -> Any:
 
 def _describe(error: BaseException, spec: str) -> str:
     frames = traceback.extract_tb(error.__traceback__)
-    lines = [frame.lineno for frame in frames if frame.filename == spec.rpartition(":")[0]]
+    lines = [frame.lineno for frame in frames if Path(frame.filename).name == Path(file_of(spec)).name]
     return f"{type(error).__name__}{f' at line {lines[-1]}' if lines else ''}: {error}"

@@ -1,5 +1,6 @@
 """Printing with Rich: styled on a terminal, plain and never truncated in a pipe, and never as markup."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
@@ -15,7 +16,9 @@ _UNLIMITED = 10**6
 
 
 def plain(text: str, style: str = "") -> Text:
-    return Text(printable(text), style=style)
+    """Text as it will be shown, so that columns line up where the terminal lacks some characters."""
+    encoding = sys.stdout.encoding or "utf-8"
+    return Text(printable(text).encode(encoding, "backslashreplace").decode(encoding), style=style)
 
 
 class Page:

@@ -10,12 +10,13 @@ import numpy as np
 from jinja2 import Environment, StrictUndefined
 
 from mlcli import progress
+from mlcli.errors import MlcliError
 from mlcli.experiment import diagnostics
 from mlcli.experiment.describe import versions
 from mlcli.experiment.result import Result
 from mlcli.experiment.settings import Experiment, as_flag
 from mlcli.experiment.summary import pool
-from mlcli.messages import count, describe_params
+from mlcli.messages import Note, count, describe_params
 from mlcli.report import plots, wording
 
 
@@ -27,10 +28,16 @@ class Plot(NamedTuple):
 
 
 def render_page(result: Result) -> str:
-    drawn = []
-    with progress.stage("Drawing the report", 7) as stage, plots.styled():
-        for plot in _plots(result):
-            drawn.append(plot)
+    drawn: list[Plot] = []
+    painters = (_of_the_tests, _kernel_matrix, _importance, _learning_curve, _regions)
+    with progress.stage("Drawing the report", len(painters)) as stage, plots.styled():
+        for paint in painters:
+            try:
+                drawn += paint(result)
+            except MlcliError as error:  # a user's kernel need not be defined between the rows
+                result.summary["notes"].append(
+                    Note(code="plot-left-out", text=f"A plot is left out. {error}")
+                )
             stage.advance()
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -58,11 +65,10 @@ def command_line(experiment: Experiment) -> str:
     return shlex.join(words)
 
 
-def _plots(result: Result) -> Iterator[Plot]:
+def _of_the_tests(result: Result) -> Iterator[Plot]:
     summary = result.summary
     labels, model, (truth, prediction) = summary["labels"], summary["models"][-1], pool(result.trials)
     tested = f"{count(len(truth), 'test row')}{', all folds together' if model['folds'] else ''}"
-    which = " The model is that of the first fold." if model["folds"] else ""
 
     yield Plot(
         "Confusion matrix", plots.confusion(model["confusion"] or [], labels), f"{tested}.", len(labels) > 10
@@ -80,28 +86,38 @@ def _plots(result: Result) -> Iterator[Plot]:
         caption = f"{tested}; {positive}."
         yield Plot("ROC curve", roc, caption)
         yield Plot("Precision and recall", recall, caption)
-    if summary["kernel"]:
+
+
+def _kernel_matrix(result: Result) -> Iterator[Plot]:
+    if result.summary["kernel"]:
         matrix = diagnostics.kernel_sample(result)
         yield Plot(
             "Kernel matrix",
             plots.kernel_matrix(matrix),
-            f"{count(len(matrix), 'training row')}, ordered by class.{which}",
+            f"{count(len(matrix), 'training row')}, ordered by class.{_which(result)}",
         )
 
+
+def _importance(result: Result) -> Iterator[Plot]:
     found = diagnostics.permutation_importance(result)
     caption = f"Each feature shuffled five times among {count(found.n_rows, 'test row')}."
     if len(found.names) < found.n_features:
         caption += (
             f" Of {found.n_features:,} features, the {len(found.names)} that differ most by class were tried."
         )
-    yield Plot("Permutation importance", plots.importance(found), caption + which)
+    yield Plot("Permutation importance", plots.importance(found), caption + _which(result))
 
+
+def _learning_curve(result: Result) -> Iterator[Plot]:
     curve = diagnostics.learning_curve(result)
     caption = (
         f"The same settings on samples of the training rows, tested on {count(curve.n_test_rows, 'row')}."
     )
     yield Plot("Learning curve", plots.learning_curve(curve), caption)
 
+
+def _regions(result: Result) -> Iterator[Plot]:
+    labels, model = result.summary["labels"], result.summary["models"][-1]
     regions = diagnostics.decision_regions(result)
     rings = "; support vectors are ringed" if model["model"] == "svc" else ""
     caption = f"{count(len(regions.points), 'training row')}{rings}."
@@ -111,4 +127,8 @@ def _plots(result: Result) -> Iterator[Plot]:
             " principal components, and a row that lies off that plane may get another answer."
         )
     title = "Decision regions" + " (projection)" * regions.is_projection
-    yield Plot(title, plots.regions(regions, labels), caption + which, is_wide=True)
+    yield Plot(title, plots.regions(regions, labels), caption + _which(result), is_wide=True)
+
+
+def _which(result: Result) -> str:
+    return " The model is that of the first fold." if len(result.trials) > 1 else ""

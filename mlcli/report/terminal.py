@@ -93,7 +93,7 @@ def _data_facts(page: Page, data: DataSummary) -> list[tuple[str, str]]:
 
 def _confusion_lines(matrix: list[list[int]], labels: Sequence[str]) -> list[Text]:
     """Laid out by hand, because a Rich table of many classes takes seconds."""
-    names = [wording.printable(label) for label in labels]
+    names = [plain(label).plain for label in labels]
     widths = [max(cell_len(name), len(str(max(column)))) for name, column in zip(names, zip(*matrix))]
     margin, gap = max(4, *map(cell_len, names)), 2 if len(names) < 10 else 1
 

@@ -53,13 +53,7 @@ def add_search(page: Page, search: Search) -> None:
 def _add_ranking(page: Page, ranking: Sequence[Contender]) -> None:
     rows = []
     for place, each in enumerate(ranking, 1):
-        settings = describe_params(
-            {
-                name: value
-                for name, value in each["params"].items()
-                if name not in ("kernel", "metric") or value not in (each["name"], "euclidean")
-            }
-        )
+        settings = describe_params({**each["params"], "kernel": None}, brief=True)
         cells = (str(place), each["name"], _mean(each), _spread(each), f"{each['seconds']:.2f}", settings)
         rows.append(
             [
@@ -71,9 +65,10 @@ def _add_ranking(page: Page, ranking: Sequence[Contender]) -> None:
 
 
 def _heights(candidates: Sequence[CandidateScore]) -> list[float]:
-    """Each mean on a scale from the worst, 0, to the best, 1."""
-    means = [each["mean"] for each in candidates if each["mean"] is not None]
-    low, span = min(means), max(means) - min(means)
+    """Each mean on a scale up to the best. It starts a deviation below the worst, so noise looks small."""
+    scored = [(each["mean"], each["std"] or 0) for each in candidates if each["mean"] is not None]
+    low = min(mean - deviation for mean, deviation in scored)
+    span = max(mean for mean, _ in scored) - low
     return [0 if each["mean"] is None else (each["mean"] - low) / span if span else 1 for each in candidates]
 
 

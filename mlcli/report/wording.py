@@ -10,7 +10,7 @@ from mlcli.messages import Note, count, describe_params, listing
 # Notes that bear on what the scores mean belong to the report itself; the rest go to standard error.
 _CAUTIONS = (
     *("leak", "repeated-rows", "edge-of-range", "failed-candidates", "rare-class-missed", "unknown-labels"),
-    *("class-not-trained", "class-not-tested", "small-class"),
+    *("class-not-trained", "class-not-tested", "small-class", "no-better-than-majority"),
     *("kernel-not-psd", "kernel-nearly-diagonal", "kernel-nearly-constant"),
 )
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -84,18 +84,18 @@ def score_rows(scores: Scores) -> list[list[str]]:
     total = sum(each["support"] for each in classes)
     return [
         *(row(each["label"], each, each["support"]) for each in classes),
-        ["accuracy", "", "", f"{scores['accuracy']:.2f}", str(total)],
+        ["accuracy", "", "", f"{_tally(scores)[0] / total:.2f}", str(total)],
         row("macro avg", scores["macro"], total),
         row("weighted avg", scores["weighted"], total),
     ]
 
 
 def accuracy_facts(scores: Scores, n_repeated: int | None = None) -> list[tuple[str, str]]:
+    n_right, n_rows = _tally(scores)
     if interval := scores["accuracy_interval"]:
-        n_right, n_rows = _tally(scores)
         spread = f" ({n_right:,} of {n_rows:,}), 95% interval {interval[0]:.3f} to {interval[1]:.3f}"
     else:
-        spread = f", the mean of the folds; standard deviation {scores['accuracy_std']:.3f}"
+        spread = f" (mean of folds), sd {scores['accuracy_std']:.3f}; all rows {n_right / n_rows:.3f}"
     facts = [("Accuracy", f"{scores['accuracy']:.3f}{spread}")]
     if scores["majority_accuracy"] is not None:
         facts.append(
@@ -103,11 +103,14 @@ def accuracy_facts(scores: Scores, n_repeated: int | None = None) -> list[tuple[
         )
     if n_repeated:
         unseen = scores["accuracy_unseen"]
-        others = "none" if unseen is None else f"{unseen:.3f} on the test rows"
-        facts.append(("Unseen", f"{others} other than the {n_repeated:,} that also occur in training"))
+        repeats = f"{count(n_repeated, 'test row')} also found in training"
+        facts.append(
+            ("Unseen", f"none: all {repeats}" if unseen is None else f"{unseen:.3f} without the {repeats}")
+        )
+    if scores["roc_auc"] is not None:
+        facts.append(("ROC AUC", f"{scores['roc_auc']:.3f}"))
     if scores["log_loss"] is not None:
-        area = "undefined" if scores["roc_auc"] is None else f"{scores['roc_auc']:.3f}"
-        facts.append(("ROC AUC", f"{area}; log loss {scores['log_loss']:.3f}"))
+        facts.append(("Log loss", f"{scores['log_loss']:.3f}"))
     return facts
 
 
@@ -119,6 +122,8 @@ def difference_sentence(summary: Summary) -> str:
     if (comparison := summary["comparison"]) is None:
         return f"{name} changes the mean accuracy by {change:+.3f}. Folds overlap, so no test is made."
     lost, gained = comparison["discordant"]
+    if other["params"] == baseline["params"]:
+        return "None: the baseline C=1 is also the model that was chosen."
     if not lost + gained:
         return f"{name} gets the same test rows right as the baseline C=1 (exact McNemar p = 1)."
     p_value = comparison["p_value"]

@@ -5,9 +5,8 @@ from math import isclose
 from typing import Any, NamedTuple
 
 from mlcli.experiment.result import Summary
-from mlcli.messages import describe_params
 
-RESULT_PARTS = ("labels", "models", "search", "comparison", "queries")
+RESULT_PARTS = ("models", "comparison", "search", "queries", "labels")
 _SECTIONS = ("command", "settings", "versions", "data", *RESULT_PARTS)
 
 
@@ -19,34 +18,51 @@ class Difference(NamedTuple):
 
 def differences(first: Summary, second: Summary, sections: tuple[str, ...] = _SECTIONS) -> list[Difference]:
     """Times and run IDs always differ, and are left out."""
-    left, right = (dict(_leaves("", _comparable(summary, sections))) for summary in (first, second))
-    return [
-        Difference(key, left.get(key), right.get(key))
-        for key in left | right
-        if not _same(left.get(key), right.get(key))
-    ]
+    return list(_compare("", _comparable(first, sections), _comparable(second, sections)))
 
 
 def _comparable(summary: Any, sections: tuple[str, ...]) -> dict[str, Any]:
-    parts = {section: summary.get(section) for section in sections}
-    # By role, so that the result of `svc` lines up with that of `tune-c`.
-    return (
-        parts | dict(zip(("model", "baseline"), reversed(parts.pop("models", None) or []))) | {"models": None}
-    )
+    parts: dict[str, Any] = {}
+    for section in sections:
+        if section == "models":  # by role, so that the result of `svc` lines up with that of `tune-c`
+            parts |= dict(zip(("model", "baseline"), reversed(summary["models"])))
+        else:
+            parts[section] = summary[section]
+    return parts
 
 
-def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if key == "search.candidates":
-        value = {f"[{describe_params(each['params'])}]": each["mean"] for each in value}
-    if isinstance(value, list) and value and isinstance(value[0], dict):
-        labels = [str(item.get("label") if "support" in item else at) for at, item in enumerate(value, 1)]
-        value = dict(zip(labels, value))
-    if not isinstance(value, dict):
-        yield key, value
+def _compare(key: str, first: Any, second: Any) -> Iterator[Difference]:
+    left, right = _entries(first), _entries(second)
+    if left is None or right is None or (isinstance(first, list) and left.keys() != right.keys()):
+        # Not entry by entry where one side lacks the whole, or tried other candidates.
+        if not _same(first, second):
+            yield Difference(key, _outline(first), _outline(second))
         return
-    for name, item in value.items():
-        if name != "seconds" or not isinstance(item, float):
-            yield from _leaves(f"{key}.{name}" if key else name, item)
+    for name in left | right:
+        if name != "seconds" or not key.startswith("search"):
+            yield from _compare(f"{key}.{name}" if key else name, left.get(name), right.get(name))
+
+
+def _entries(value: Any) -> dict[str, Any] | None:
+    """An object's keys, or a list of objects under names that line up between runs."""
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return {_name(item) or str(at): item for at, item in enumerate(value, 1)}
+    return value if isinstance(value, dict) else None
+
+
+def _name(item: dict[str, Any]) -> str | None:
+    if "mean" in item:
+        return (
+            item.get("name")
+            or f"[{', '.join(str(value) for value in item['params'].values() if value is not None)}]"
+        )
+    return item["label"] if "support" in item else None
+
+
+def _outline(value: Any) -> Any:
+    if _entries(value) is None:
+        return value
+    return f"{len(value)} listed" if isinstance(value, list) else "present"
 
 
 def _same(first: Any, second: Any) -> bool:
@@ -54,4 +70,5 @@ def _same(first: Any, second: Any) -> bool:
         return len(first) == len(second) and all(map(_same, first, second))
     if isinstance(first, float) and isinstance(second, float):
         return isclose(first, second, rel_tol=1e-9, abs_tol=1e-12)
-    return bool(first == second)
+    # An option that one command lacks is as good as off.
+    return bool(first == second) or all(value is None or value is False for value in (first, second))

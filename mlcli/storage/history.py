@@ -54,7 +54,12 @@ _COLUMNS = ", ".join(Entry.__annotations__)
 def record(summary: Summary, options: dict[str, Any], name: str | None, seconds: float) -> str:
     """Store a run, and return its ID."""
     model, data = summary["models"][-1], summary["data"]
-    texts = (summary["command"], name, data["path"] or data["source"], describe_params(model["params"]))
+    texts = (
+        summary["command"],
+        name,
+        data["path"] or data["source"],
+        describe_params(model["params"], brief=True),
+    )
     with _database(writing=True) as database:
         run_id = _new_id(database)
         database.execute(

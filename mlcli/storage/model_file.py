@@ -15,11 +15,11 @@ from mlcli import limits
 from mlcli.arrays import Floats
 from mlcli.errors import InputError
 from mlcli.experiment import values
-from mlcli.experiment.conflicts import KERNEL_OPTIONS
 from mlcli.experiment.result import Params
 from mlcli.experiment.settings import MODEL_OPTIONS, OPTIONS
 from mlcli.experiment.training import Trained, make_kernel
 from mlcli.models.classifier import Classifier
+from mlcli.models.kernel_names import KERNEL_ARGUMENTS, KERNELS
 from mlcli.models.kernels import Kernel
 from mlcli.models.neighbors.model import KnnModel
 from mlcli.models.preprocess import Preprocessor
@@ -48,10 +48,12 @@ def write_model(trained: Trained, stream: BinaryIO) -> None:
         arrays |= {"coefficients": model.coefficients, "intercepts": model.intercepts}
     if classifier.sigmoids is not None:
         arrays["sigmoids"] = classifier.sigmoids
-    params = dict(classifier.params)
-    if isinstance(model, SvmModel) and model.kernel.function:
-        params["kernel"] = Path(params["kernel"]).name  # the folder is nobody else's business
-    manifest = {"format": FORMAT, "mlcli": mlcli.__version__, "model": classifier.kind, "params": params}
+    manifest = {
+        "format": FORMAT,
+        "mlcli": mlcli.__version__,
+        "model": classifier.kind,
+        "params": classifier.params,
+    }
     manifest |= {"probability": classifier.probability, "schema": asdict(trained.schema)}
 
     with zipfile.ZipFile(stream, "w") as archive:
@@ -114,7 +116,7 @@ def _assemble(
     )
     _require(classes[0] >= 0 and classes[-1] < len(schema.labels) and (np.diff(classes) > 0).all())
     probability, sigmoids = manifest["probability"] is True, None
-    if kernel_spec and params.get("kernel", "rbf") in values.KERNELS:
+    if kernel_spec and params.get("kernel", "rbf") in KERNELS:
         raise InputError(f"--kernel has no effect: {path} uses no kernel of yours. Leave it out.")
 
     model: KnnModel | SvmModel
@@ -167,7 +169,9 @@ def _schema(stored: dict[str, Any]) -> Schema:
         stored["target"],
         features,
         texts(stored["labels"]),
+        stored["decimal"],
     )
+    _require(schema.decimal in (None, ".", ","))
     used = texts([schema.target, *(feature.name for feature in features)])
     _require(len(used) > 1 and set(used) <= set(schema.columns) and len(schema.labels) <= limits.CLASSES)
     return schema
@@ -175,23 +179,17 @@ def _schema(stored: dict[str, Any]) -> Schema:
 
 def _params(stored: Params) -> Params:
     for name, value in stored.items():
-        # A user's kernel may have any number as its own default.
-        is_own_default = stored.get("kernel") not in values.KERNELS and name in KERNEL_OPTIONS["poly"]
-        parse = values.number if is_own_default else OPTIONS[name].parse
-        _require(
-            name in MODEL_OPTIONS
-            and (value is None or parse(value) == value)
-            and value not in ("scale", "auto")
-        )
-    for name in KERNEL_OPTIONS.get(
-        stored.get("kernel", ""), ("k", "metric", "weights") if "k" in stored else ()
-    ):
+        # A gamma worked out from the data, or a user's own default, may lie outside an option's range.
+        is_any_number = name == "gamma" or (name in KERNEL_ARGUMENTS and stored["kernel"] not in KERNELS)
+        parse = values.number if is_any_number else OPTIONS[name].parse
+        _require(name in MODEL_OPTIONS and (value is None or parse(value) == value))
+    for name in KERNELS.get(stored.get("kernel", ""), ("k", "metric", "weights") if "k" in stored else ()):
         _require(stored[name] is not None and (name not in ("k", "degree") or isinstance(stored[name], int)))
     return stored
 
 
 def _kernel(params: Params, path: str, kernel_spec: str | None) -> Kernel:
-    if params["kernel"] in values.KERNELS:
+    if params["kernel"] in KERNELS:
         return make_kernel(params, {})
     if kernel_spec is None:
         raise InputError(

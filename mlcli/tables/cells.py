@@ -7,13 +7,17 @@ from decimal import Decimal
 
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#NV", "#WERT!")
 # Case matters here: "Na" and "None" are good labels.
-GAPS = frozenset({"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "<NA>", *_SPREADSHEET_ERRORS})
+GAPS = frozenset(
+    {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "\\N", ".", *_SPREADSHEET_ERRORS}
+)
 _GAPS_AMONG_NUMBERS = frozenset(
-    {gap.casefold() for gap in GAPS} | {"none", "-", "--", "–", "—", ".", "n.a.", "\\n", "-nan"}
+    {gap.casefold() for gap in GAPS} | {"none", "-", "--", "–", "—", "n.a.", "-nan"}
 )
 
-_CURRENCY = r"(?:(?:US|R|A|C|HK)?\$|[€£¥₹₩₽元]|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|kr|zł)"
+_CURRENCY = r"(?:(?:US|R|A|C|HK)?\$|[€£¥₹₩₽元]|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|kr|zł|Rs\.?)"
 _DRESSED = re.compile(rf"([+-]?) ?(?:{_CURRENCY} ?)?([+-]?)([0-9.,][0-9.,' eE+-]*?) ?(%|{_CURRENCY})?")
+# Spreadsheets' accounting format: ($30) and $(30) are negative, and a dash beside the currency is zero.
+_ACCOUNTING = re.compile(rf"{_CURRENCY}? *\((.+)\)|{_CURRENCY} *-|- *{_CURRENCY}")
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 _DIGITS = {
     mark: re.compile(
@@ -26,11 +30,12 @@ _DIGITS = {
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?")
 _INFINITY = re.compile(r"[+-]?(?:inf|infinity|∞)", re.IGNORECASE)
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[+-]\d\d:?\d\d)?"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?\.?"
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[+-]\d\d(?::?\d\d)?)?"
 _DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)|(?:19|20)\d\d[-/](?:0[1-9]|1[0-2])"
     rf"|\d\d?[-. ]+{_MONTH}[-, ]+\d{{2,4}}|{_MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}}"
+    rf"|\d\d?-{_MONTH}|{_MONTH}[- ](?:\d\d|\d{{4}})"
     r"|\d{4}年\d\d?月(?:\d\d?日)?"
 )
 _DATE = re.compile(rf"(?:[a-z]{{3,9}},? )?(?:{_DAY})(?:[t, ]+{_CLOCK})?|{_CLOCK}", re.IGNORECASE)
@@ -50,8 +55,8 @@ def parse_number(text: str, decimal: str) -> float | None:
         return float(text)
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
-    if text.startswith("(") and text.endswith(")"):
-        text = "-" + text[1:-1]
+    if accounting := _ACCOUNTING.fullmatch(text):
+        text = f"-{accounting[1].strip()}" if accounting[1] else "0"
     if not (match := _DRESSED.fullmatch(text)):
         return float("inf") if _INFINITY.fullmatch(text) else None
     sign, inner_sign, digits, suffix = match.groups()
@@ -65,7 +70,7 @@ def parse_number(text: str, decimal: str) -> float | None:
 
 
 def is_number(text: str) -> bool:
-    return parse_number(text, ".") is not None or ("," in text and parse_number(text, ",") is not None)
+    return parse_number(text, ".") is not None or parse_number(text, ",") is not None
 
 
 def is_date(text: str) -> bool:
@@ -77,7 +82,7 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     lead, cells = 0, set(texts)
     has_commas = any("," in text for text in cells)
     for text in cells:
-        if lead and not has_commas:
+        if lead > 0 and not has_commas:
             break
         if "," in text or "." in text:
             lead += (parse_number(text, ".") is not None) - (parse_number(text, ",") is not None)

@@ -15,10 +15,12 @@ import pandas as pd
 from mlcli import limits
 from mlcli.errors import InputError
 from mlcli.messages import Note, count, quote, quoted, suggest
+from mlcli.tables.body import Body, parse_columns
 from mlcli.tables.cells import decimal_mark, spell
-from mlcli.tables.delimited import Body, parse_columns, read_delimited
+from mlcli.tables.delimited import read_delimited
 from mlcli.tables.layout import find_layout, sample_size
-from mlcli.tables.sheet import Column, Hints, Sheet, Texts, distinct_names, locate
+from mlcli.tables.separators import SPACES
+from mlcli.tables.sheet import Column, Hints, Sheet, Texts, distinct_names, encoding_note, locate
 from mlcli.tables.source import ReadOptions, Source, check_size, load, to_utf8
 
 Data: TypeAlias = str | pd.DataFrame | None
@@ -28,7 +30,7 @@ _ARFF = re.compile(rb"(?:[ \t]*+(?:%[^\n]*+)?\n)*+[ \t]*@relation\b", re.IGNOREC
 _ARFF_ATTRIBUTE = re.compile(r"""^[ \t]*@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(.*)""", re.I | re.M)
 _LIBSVM = re.compile(
     rb"(?:[ \t]*+(?:#[^\n]*+|[-+\d.]++[ \t]*+)?\n)*+[ \t]*[-+\d.eE]+"
-    rb"(?:[ \t]+\d+:[-+\d.eE]+)++[ \t]*(?:#|\n|$)"
+    rb"(?:[ \t]+(?:\d+|qid):[-+\d.eE]+)++[ \t]*(?:#|\n|$)"
 )
 
 
@@ -58,8 +60,8 @@ def read_sheet(data: Data, options: ReadOptions, hints: Hints) -> tuple[Source, 
         _refuse_unused(options, "a text file", "header", "sep", "decimal", "encoding")
         sheet = read_delimited(source.name, text, source.path if is_on_disk else None, options, hints)
     if encoding != "utf_8" and not options.encoding:
-        note = f"{source.name} is read as {encoding}. If names look wrong, give --encoding."
-        sheet.notes.append(Note(code="encoding", text=note))
+        sheet = replace(sheet, encoding=encoding)
+        sheet.notes.append(encoding_note(sheet))
     return source, sheet
 
 
@@ -177,7 +179,7 @@ def _read_arff(name: str, text: bytes, hints: Hints) -> Sheet:
     head = text[: marker.end()].decode() if marker else ""
     if not marker or not (attributes := _ARFF_ATTRIBUTE.findall(head)):
         raise InputError(f"{name} is an ARFF file without @attribute lines or @data rows. Export it again.")
-    rows = re.sub(rb"(?m)^[ \t]*%.*$", b"", text[marker.end() :])
+    rows = re.sub(rb"""(?m)^[ \t]*%.*$|[ \t]%[^'"\n]*$""", b"", text[marker.end() :])
     if rows.lstrip().startswith(b"{"):
         raise InputError(f"{name} is a sparse ARFF file. Save it as plain ARFF, CSV or LIBSVM text.")
     limits.check_shape(name, 1, len(attributes) - 1)
@@ -185,7 +187,8 @@ def _read_arff(name: str, text: bytes, hints: Hints) -> Sheet:
     kinds = [kind.lower() for _, kind in attributes]
     textual = {at for at, kind in enumerate(kinds) if not kind.startswith(("numeric", "real", "integer"))}
     mark = '"' if re.search(rb'(?m)(?:^|,) *"', rows) else "'"
-    body = Body(name, rows.replace(b"\\" + mark.encode(), 2 * mark.encode()), 0, head.count("\n"), ",", mark)
+    sep = "," if b"," in rows else SPACES
+    body = Body(name, rows.replace(b"\\" + mark.encode(), 2 * mark.encode()), 0, head.count("\n"), sep, mark)
     columns = parse_columns(body, names, len(names), [], {*textual, *hints.verbatim(names)})
     columns = [replace(column, nominal=kind.startswith("{")) for column, kind in zip(columns, kinds)]
     return _sheet(name, columns, "ARFF", decimal=".")

@@ -13,7 +13,7 @@ from mlcli.tables.sheet import Hints
 Row = Sequence[str]
 
 TARGET_NAMES = ("class", "label", "target", "outcome", "类别", "标签")
-COMMENT_MARKS = ("#", "%", "//", "```")
+COMMENT_MARKS = ("#", "%", "//", "```", "+--")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[-:= ]+|.*[/%°²³^].*|[kcmµμn]?(?:m|g|s|l|v|w|pa|hz|mol)|mm ?hg|in|ft|lbs?|min|h"
     r"|years?|days?|count|usd|eur|text|string|int|float|number|numeric",
@@ -47,10 +47,11 @@ def body_of(rows: Sequence[Row]) -> Sequence[Row]:
 
 def find_layout(rows: Sequence[Row], header: bool | None, hints: Hints) -> Layout:
     """Judge the top of a table, given as stripped cells. `header` is the user's word, if any."""
+    if not any(map(any, rows)):
+        return Layout(None, 0, [])
     columns = _Columns(rows, hints)
     full = [index for index, row in enumerate(rows) if columns.is_full(row)]
-    if not full:
-        full = [next((index for index, row in enumerate(rows) if any(row)), 0)]
+    full = full or [next(index for index, row in enumerate(rows) if any(row))]
     first_data = next((index for index in full if columns.is_data(index)), len(rows))
     above = [index for index in full if index < first_data]
     if header is False:
@@ -64,7 +65,7 @@ def find_layout(rows: Sequence[Row], header: bool | None, hints: Hints) -> Layou
         while start < first_data and columns.is_caption(start):
             start += 1
         names = list(rows[chosen])
-        names[0] = re.sub(r"^(?:#|//) ?(?=\w)", "", names[0])
+        names[0] = re.sub(r"^(?:#|//) ?(?=\w)(?!of )", "", names[0])
     else:
         chosen, start, names = -1, first_data, None
         while start > 0 and columns.is_sparse_data(start - 1):
@@ -86,7 +87,8 @@ def _header_rank(rows: Sequence[Row], index: int, above: list[int], hints: Hints
     names = {cell for cell in cells if not _UNIT.fullmatch(cell)}
     is_units = len(names) <= len(set(cells)) / 2
     joins_data = all(any(row) for row in rows[index : above[-1]])
-    return known, not is_units, len(set(cells)), not is_comment(cells), joins_data, -index
+    n_spaces = sum(cell.count(" ") + cell.count("?") for cell in cells)  # titles and questions are wordier
+    return known, not is_units, len(set(cells)), not is_comment(cells), joins_data, -n_spaces, -index
 
 
 class _Columns:
@@ -95,15 +97,22 @@ class _Columns:
     def __init__(self, rows: Sequence[Row], hints: Hints) -> None:
         self.rows, self.hints = rows, hints
         body = body_of(rows)
-        self.width = Counter(map(len, reversed(body))).most_common(1)[0][0] if body else 0
-        body = [row for row in body if len(row) >= self.width]
-        self.filled = sorted(sum(map(bool, row)) for row in body)[len(body) // 2] if body else 0
+        self.width = Counter(map(len, reversed(body))).most_common(1)[0][0]
+        self.body = body = [row for row in body if len(row) >= self.width]
+        self.filled = sorted(sum(map(bool, row)) for row in body)[len(body) // 2]
         self.numeric, self.textual = list[int](), list[int]()
         for position in range(self.width):
             if cells := [row[position] for row in body if not is_number_gap(row[position])]:
                 is_numeric = 2 * sum(_is_value(cell) for cell in cells) >= len(cells)
                 (self.numeric if is_numeric else self.textual).append(position)
         self.seen = {at: Counter(row[at].casefold() for row in rows if at < len(row)) for at in self.textual}
+
+        self.copies = Counter(map(tuple, rows))
+        self.first_full = next(filter(self.is_full, rows), None)
+        # In a long table of repeating categories, a row of words that occur nowhere else is no data.
+        self.is_repetitive = len(body) >= 5 and all(
+            2 * self._tally(row)[2] >= len(self.textual) for row in body[:-1]
+        )
 
     def is_full(self, row: Row) -> bool:
         """Wide enough for a header or data. R writes its header one name short."""
@@ -115,12 +124,12 @@ class _Columns:
         row = self.rows[index]
         if len(row) < self.width or (is_comment(row) and 0 in self.numeric) or self._is_header(row):
             return False
-        numbers, words, familiar = self._tally(row)
         if _is_rule(row):
             return False
+        numbers, words, familiar = self._tally(row)
         if self.numeric:
-            return numbers + familiar >= max(words, 1) or not words
-        return 2 * familiar >= len(self.textual) or any(map(self.is_full, self.rows[:index]))
+            return (numbers + familiar >= max(words, 1) or not words) and not self._is_title_block(index)
+        return 2 * familiar >= len(self.textual) or (row is not self.first_full and not self.is_repetitive)
 
     def is_sparse_data(self, index: int) -> bool:
         row = self.rows[index]
@@ -131,16 +140,30 @@ class _Columns:
         """Blank, a comment, or words where numbers belong: a row between the header and the data."""
         row = self.rows[index]
         numbers, words, familiar = self._tally(row)
-        is_units = words > 0 and not numbers + familiar and self.width > 1
+        if self.hints.names and len(row) >= self.width and not any(row):
+            return False  # among rows to predict, a row of gaps
+        has_words = words > 0 or (self.is_repetitive and not self.numeric)
+        is_mistyped = any(re.fullmatch(r"[\d.]+ ?[A-Za-z]+", cell) for cell in row)
+        is_units = has_words and not numbers + familiar and self.width > 1 and not is_mistyped
         return _is_rule(row) or is_units or (is_comment(row) and not numbers)
+
+    def _is_title_block(self, index: int) -> bool:
+        """A line such as `Date:, 2020-01-01` above what is plainly the header."""
+        row = self.rows[index]
+        if sum(map(bool, row)) >= self.filled and not any(cell.endswith(":") for cell in row):
+            return False
+        below = filter(self.is_full, self.rows[index + 1 : index + 10])
+        return any(self._tally(other) == (0, len(self.numeric), 0) for other in below)
 
     def _tally(self, row: Row) -> tuple[int, int, int]:
         """Numbers and words in the numeric columns, and text cells whose value other rows have too."""
         cells = [row[at] for at in self.numeric if at < len(row) and not is_number_gap(row[at])]
         numbers = sum(map(_is_value, cells))
         texts = [(at, row[at]) for at in self.textual if at < len(row) and row[at]]
+        # A header may stand twice, where two exports were joined.
+        n_copies = 2 if len(self.rows) > 12 and self.copies[tuple(row)] == 2 else 1
         familiar = sum(
-            self.seen[at][text.casefold()] > 1 or value_key(text) in self.hints.categories
+            self.seen[at][text.casefold()] > n_copies or value_key(text) in self.hints.categories
             for at, text in texts
         )
         return numbers, len(cells) - numbers, familiar
@@ -151,16 +174,32 @@ class _Columns:
         if 2 * sum(word in self.hints.names for word in words) > len(words):
             return True
         numbers, strays, familiar = self._tally(row)
-        if familiar or not numbers or row is not next(filter(self.is_full, self.rows)):
+        if familiar or not numbers or row is not self.first_full:
             return False
+        if any(word in TARGET_NAMES for word in words):
+            return True
         values = [value for cell in row if (value := parse_number(cell, ".")) is not None]
-        if not words:
-            return len(values) > 3 and [cell for cell in row if cell] == list(map(str, range(len(values))))
-        steps = {round(after - before, 6) for before, after in pairwise(values)}
-        is_series = len(values) > 2 and (min(steps) > 0 or max(steps) < 0)
-        is_odd_one_out = len(self.rows) > 20 and any(len(seen) < 12 for seen in self.seen.values())
-        is_named = any(word in TARGET_NAMES for word in words)
-        return is_named or (is_series and (strays > 0 or (is_odd_one_out and len(steps) == 1)))
+        steps = {after - before for before, after in pairwise(values)}
+        if not steps or min(steps) <= 0 <= max(steps):
+            return False
+        is_counting = values[0] in (0, 1) and steps == {1} and "." not in "".join(row)
+        if strays and (len(values) > 2 or is_counting):
+            return True
+        if is_counting and not words and len(values) > 3 and values[0] == 0 and row not in self.body:
+            return True
+        if len(self.body) < 5 or not (is_counting or words):
+            return False
+        is_odd = [self._is_odd(at, row[at]) for at in self.numeric]
+        return 2 * sum(is_odd) > len(is_odd) or (is_counting and is_odd[-1])
+
+    def _is_odd(self, at: int, cell: str) -> bool:
+        """Unlike the rest of its column: out of its range, or whole among fractions."""
+        others = [row[at] for row in self.rows if at < len(row) and row is not self.first_full]
+        known = [number for other in others if (number := parse_number(other, ".")) is not None]
+        if (value := parse_number(cell, ".")) is None or not known:
+            return False
+        is_lone_whole = value.is_integer() and not any(number.is_integer() for number in known)
+        return is_lone_whole or not min(known) <= value <= max(known)
 
 
 def _is_value(cell: str) -> bool:

@@ -1,5 +1,7 @@
 """Reading a whole column as numbers, or saying exactly which cell is not one."""
 
+import re
+
 import numpy as np
 
 from mlcli import limits
@@ -19,8 +21,33 @@ def read_numbers(sheet: Sheet, column: Column, unit: str = "") -> Floats | Ints:
     return values
 
 
+def has_percent(column: Column) -> bool:
+    return isinstance(column.cells, Texts) and any(map(_is_percent, column.cells.distinct))
+
+
+def check_percent(sheet: Sheet, column: Column, values: Floats | Ints, is_expected: bool) -> None:
+    """12% is 0.12, so new rows must write such a column as the training rows did."""
+    if has_percent(column) and not is_expected:
+        problem = "is a percentage, but the training file has plain numbers. Write it as they are"
+        raise _bad_cell(sheet, column, column.texts().where(_is_percent), problem)
+    if is_expected and not has_percent(column) and (np.abs(values) > 1).any():
+        problem = "is a plain number, but the training file has percentages. Add the % sign"
+        raise _bad_cell(sheet, column, np.abs(values) > 1, problem)
+
+
+def without_unit(text: str, unit: str) -> str:
+    """In any case, singular or plural."""
+    if unit in ("", "%"):
+        return text
+    return re.sub(rf"(?i)(?<=\d) *{re.escape(unit.removesuffix('s'))}s?$", "", text)
+
+
+def _is_percent(text: str) -> bool:
+    return text.endswith(("%", "％"))
+
+
 def _parse(sheet: Sheet, column: Column, cells: Texts, unit: str) -> Floats:
-    texts = [text.removesuffix(unit).rstrip() for text in cells.distinct] if unit else cells.distinct
+    texts = [without_unit(text, unit) for text in cells.distinct] if unit else cells.distinct
     usual = sheet.decimal or "."
     values, strays = _parse_with(texts, usual)
     if strays.any() or (sheet.decimal is None and any("," in text for text in texts)):
@@ -34,7 +61,7 @@ def _parse(sheet: Sheet, column: Column, cells: Texts, unit: str) -> Floats:
         advice = "Correct it, leave it blank, or leave the column out with --ignore"
         raise _bad_cell(sheet, column, strays[cells.codes], f"is not a number like the rest. {advice}")
 
-    percent = np.array(["%" in text or "％" in text for text in texts])
+    percent = np.array(list(map(_is_percent, texts)))
     if percent.any() and (bare := ~percent & (np.abs(values) > 1)).any():
         rare = min(bare[cells.codes], percent[cells.codes], key=np.count_nonzero)
         raise _bad_cell(sheet, column, rare, "mixes percentages with plain numbers. Write them all one way")

@@ -1,6 +1,7 @@
 """What a column is: numbers, categories, or something that a model should not learn from."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -29,10 +30,15 @@ class Verdict:
 
 
 _JUDGED_CELLS = 1_000
-_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uid|uuid|idx|rowid)$|^id[\W_]|^(?:index|unnamed: 0|row name)$)"
-                      r"|[a-z](?:Id|ID)$|编号|序号|学号|工号")  # fmt: skip
+_ID_NAME = re.compile(
+    r"(?i:(?:^|[\W_])(?:id|uid|uuid|idx)$|^id[\W_]|^(?:index|unnamed: 0|row name|#|no\.?)$"
+    r"|(?:row|user|customer|client|patient|subject|student|employee|member|order|sample|person)id$)"
+    r"|[a-z](?:Id|ID)$|编号|序号|学号|工号"
+)
+# These mark an identifier only where the values hardly ever repeat.
+_SERIAL_NAME = re.compile(r"(?i)(?:number|[\W_]no\.?|phone|^mrn|^ssn|serial|name|姓名)$")
 _DATE_NAME = re.compile(r"(?i)(?:^|[\W_])(?:date|timestamp)(?:$|[\W_])|日期")
-_MEASURED = re.compile(r"[<>~≈]? ?[-+]?\d[\d.,]* ?([^\W\d]{1,8}(?:/\w+)?|°\w?)?")
+_MEASURED = re.compile(r"[<>~≈$€£]? ?[-+]?\d[\d.,]*( ?(?:[^\W\d]{1,8}(?:[/ ]\w{1,4})?|°\w?))?")
 _BAND = re.compile(r"(?i)\d+ ?\+|[<>≤≥]=? ?\d+|\d+ ?- ?\d+|\d* ?(?:or )?more")
 
 
@@ -55,18 +61,31 @@ def judge_text(column: Column) -> Verdict:
         return Verdict(Kind.NUMBER)
     if 2 * sum(n for text, n in words.items() if is_date(text)) > sum(present.values()):
         return Verdict(Kind.DATE)
-    units = {match and match[1] for match in map(_MEASURED.fullmatch, words)}
-    if len(units) == 1 and (unit := units.pop()) and len(words) > 5 and unit != "th":
+    if unit := _common_unit(words):
         return Verdict(Kind.NUMBER, unit)
 
     n_distinct, n_cells = len(present) * step, sum(present.values()) * step
     is_prose = sum(text.count(" ") >= 3 or len(text) > 50 for text in present) > len(present) / 2
-    is_unique = n_distinct == n_cells >= 5 or (
+    is_named = _ID_NAME.search(column.name) or _SERIAL_NAME.search(column.name)
+    is_unique = n_distinct == n_cells >= (3 if is_named else 8) or (
         n_distinct > 20 and n_distinct > n_cells / (5 if is_prose else 2)
     )
     if is_unique or (n_distinct > 20 and _ID_NAME.search(column.name)):
         return Verdict(Kind.FREE_TEXT if is_prose else Kind.IDENTIFIER)
     return Verdict(Kind.CATEGORY)
+
+
+def _common_unit(words: dict[str, int]) -> str:
+    """The unit that most cells put after a number, if they are not codes such as 3G or 11th."""
+    counts: Counter[str] = Counter()
+    for word, n in words.items():
+        if (match := _MEASURED.fullmatch(word)) and match[1]:
+            counts[match[1].casefold()] += n
+    if not counts:
+        return ""
+    unit, n_with_it = counts.most_common(1)[0]
+    is_varied = len(words) > (2 if unit.startswith(" ") else 5)
+    return unit.strip() if is_varied and n_with_it > 0.6 * sum(words.values()) and unit != "th" else ""
 
 
 def _are_numbers(numbers: dict[str, int], words: dict[str, int]) -> bool:
@@ -96,7 +115,8 @@ def judge_numbers(name: str, values: Floats | Ints, is_unnamed: bool = False) ->
         return Kind.NUMBER
     if _counts_rows(top, values):
         return Kind.ROW_NUMBER
-    if n_distinct == len(top) and (is_id or is_unnamed):
+    is_serial = _SERIAL_NAME.search(name) and n_distinct > max(20, 0.9 * len(top))
+    if is_serial or (n_distinct == len(top) and (is_id or is_unnamed)):
         return Kind.IDENTIFIER
     return Kind.IDENTIFIER if is_id and len(pd.unique(values)) > 20 else Kind.NUMBER
 
@@ -105,7 +125,7 @@ def _counts_rows(top: Floats | Ints, values: Floats | Ints) -> bool:
     """1, 2, 3 in order or, in a table long enough to rule out chance, shuffled or with rows removed."""
     steps = np.diff(top.astype(float))
     if len(top) < 20:
-        return len(top) >= (5 if top[0] in (0, 1) else 10) and bool((steps == 1).all())
+        return len(top) >= 10 and bool((steps == 1).all())
     if (np.abs(steps) == 1).mean() >= 0.9 and abs(np.sign(steps).mean()) >= 0.8:
         return True
     if len(pd.unique(top)) < len(top):
@@ -113,4 +133,4 @@ def _counts_rows(top: Floats | Ints, values: Floats | Ints) -> bool:
     present = values[~np.isnan(values)]
     span = float(present.max()) - float(present.min())
     is_dense = span < (1.2 if len(present) < 50 else 2 if len(present) < 200 else 5) * len(present)
-    return bool((steps == steps[0]).all()) or (is_dense and len(pd.unique(present)) == len(present))
+    return is_dense and len(pd.unique(present)) == len(present)

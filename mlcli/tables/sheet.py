@@ -1,6 +1,7 @@
 """Named columns of cells: what every file format is read into."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -93,6 +94,7 @@ class Hints:
     # Keys of the training file's names and categories, which tell a header from a first row.
     names: frozenset[str] = frozenset()
     categories: frozenset[str] = frozenset()
+    decimal: str | None = None  # the training file's, for where no cell settles it
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,7 @@ class Sheet:
     decimal: str | None = None  # None where no cell settles it
     comma_separated: bool = False
     sparse: bool = False  # a column that is absent holds zeros
+    encoding: str | None = None  # where it was guessed, and is not UTF-8
     notes: list[Note] = field(default_factory=list)
 
     @property
@@ -115,12 +118,25 @@ class Sheet:
         columns = [replace(column, cells=column.cells[keep]) for column in self.columns]
         return replace(self, columns=columns, rows=self.rows[keep])
 
+    @contextmanager
+    def doubting_encoding(self) -> Iterator[None]:
+        """An error about names or labels may really be a wrong guess at the encoding."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{error} {encoding_note(self)['text']}") if self.encoding else error from None
+
     def find(self, wanted: str, option: str) -> int:
         if (index := locate(wanted, self.names)) is None:
             raise InputError(
                 f"No column {quote(wanted)} in {self.name} for {option}. {suggest(wanted, self.names)}"
             )
         return index
+
+
+def encoding_note(sheet: Sheet) -> Note:
+    advice = "If names look wrong, give --encoding: utf-8, gbk for Chinese, or cp1252 for Western European."
+    return Note(code="encoding", text=f"{sheet.name} is read as {sheet.encoding}. {advice}")
 
 
 def locate(wanted: str, names: Sequence[str]) -> int | None:

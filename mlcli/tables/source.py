@@ -20,7 +20,8 @@ BUNDLED = ("diabetes.csv", "groups.csv")
 BUNDLED_PREFIX = "bundled:"
 STDIN = "-"
 # With every encoding allowed, mostly numeric files are often garbled. With ascii among them, the library
-# accepts plausible UTF-8 without weighing the others.
+# accepts plausible UTF-8 without weighing the others. It judges by the first bytes, which hold the names:
+# further down, one label repeated among digits misleads it.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "gb18030", "cp1252", "cp932", "cp1251"]
 _READ_UNCHECKED = 2**28
 
@@ -83,7 +84,7 @@ def to_utf8(name: str, raw: bytes, encoding: str | None) -> tuple[bytes, str]:
     else:
         from charset_normalizer import from_bytes
 
-        best = from_bytes(raw, cp_isolation=_ENCODINGS).best()
+        best = from_bytes(raw, steps=1, chunk_size=64, cp_isolation=_ENCODINGS).best()
         encoding = best.encoding.replace("ascii", "utf_8") if best else ""
         text = raw if encoding == "utf_8" else str(best or "").encode()
     if not text or b"\0" in text:

@@ -1,7 +1,8 @@
 """A training table: features as one matrix, the classes, and a record of every decision."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -19,10 +20,12 @@ from mlcli.tables.labels import (
     named_target,
     read_classes,
 )
-from mlcli.tables.numbers import read_numbers
+from mlcli.tables.numbers import has_percent, read_numbers
 from mlcli.tables.roles import Kind, judge_numbers, judge_text
 from mlcli.tables.sheet import Column, Hints, Sheet, Texts, locate
 from mlcli.tables.source import ReadOptions, Source
+
+_TOTAL = re.compile(r"(?i)(?:(?:grand )?totals?|sum|average|mean|合计|总计|平均值?)[:：]?")
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Feature:
 
     name: str
     categories: tuple[str, ...] | None = None
-    unit: str = ""
+    unit: str = ""  # a suffix such as kg or %
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Schema:
     target: str
     features: tuple[Feature, ...]
     labels: tuple[str, ...]
+    decimal: str | None = None
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,22 @@ def read_table(data: Data, options: ReadOptions, roles: Roles) -> Table:
         return [len(names) - 1 if target is None else target, *([] if group is None else [group])]
 
     source, sheet = read_sheet(data, options, Hints(verbatim))
+    with sheet.doubting_encoding():
+        return _interpret(source, _without_totals(sheet), roles)
+
+
+def _without_totals(sheet: Sheet) -> Sheet:
+    """A last row headed Total is no example, even where its cells would pass for one."""
+    first = next((column.cells for column in sheet.columns if not column.is_empty()), None)
+    if not isinstance(first, Texts) or first.counts[first.codes[-1]] > 1 or len(first) < 4:
+        return sheet
+    if not _TOTAL.fullmatch(heading := first.distinct[first.codes[-1]]):
+        return sheet
+    note = Note(code="total-row", text=f"The last row, {quote(heading)}, is left out.")
+    return _without_totals(replace(sheet.take(sheet.rows < sheet.rows[-1]), notes=[*sheet.notes, note]))
+
+
+def _interpret(source: Source, sheet: Sheet, roles: Roles) -> Table:
     if len(sheet.columns) < 2:
         raise InputError(
             f"{sheet.name} has one column, {quote(sheet.names[0])}, but needs features and a target. "
@@ -104,7 +124,12 @@ def read_table(data: Data, options: ReadOptions, roles: Roles) -> Table:
         source,
         sheet.format,
         Schema(
-            tuple(sheet.names), sheet.has_header, sheet.names[target], tuple(features), tuple(classes.names)
+            tuple(sheet.names),
+            sheet.has_header,
+            sheet.names[target],
+            tuple(features),
+            tuple(classes.names),
+            sheet.decimal,
         ),
         values=stack(columns),
         classes=classes.codes[labelled],
@@ -155,8 +180,8 @@ def _read_features(
         kind = verdict.kind
         if kind is Kind.NUMBER:
             values = read_numbers(sheet, column, verdict.unit)
-            read[at] = Feature(column.name, unit=verdict.unit), values
-            kind = judge_numbers(column.name, values, is_unnamed=at == 0 and _starts_with_index(sheet))
+            read[at] = Feature(column.name, unit=verdict.unit or "%" * has_percent(column)), values
+            kind = judge_numbers(column.name, values, is_unnamed=at == 0 and starts_with_index(sheet))
         elif kind is Kind.CATEGORY or (wanted and kind is not Kind.EMPTY):
             read[at] = _read_categories(sheet, column, notes)
         if kind not in (Kind.NUMBER, Kind.CATEGORY) and not (wanted and at in read):
@@ -170,10 +195,10 @@ def _read_features(
     return [read[at][0] for at in kept], [read[at][1] for at in kept], ignored
 
 
-def _starts_with_index(sheet: Sheet) -> bool:
+def starts_with_index(sheet: Sheet) -> bool:
     """pandas and R write their row labels first, under a blank name."""
-    first, second = sheet.names[:2]
-    return sheet.has_header and first == "1" and not second.isdecimal()
+    names = sheet.names
+    return sheet.has_header and len(names) > 1 and names[0] == "1" and not names[1].isdecimal()
 
 
 def _find_all(sheet: Sheet, given: Sequence[str], option: str) -> set[int]:

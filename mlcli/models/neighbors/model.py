@@ -49,5 +49,5 @@ def vote(classes: Ints, distances: Floats, weights: str, n_classes: int) -> tupl
     tally = np.bincount(cells.ravel(), ballots, minlength=len(classes) * n_classes)
     # The first neighbour whose class has the most votes.
     winners = classes[rows, tally.take(cells).argmax(axis=1)]
-    tally = tally.reshape(len(classes), n_classes)
-    return winners, tally / (classes.shape[1] if ballots is None else tally.sum(axis=1, keepdims=True))
+    votes = tally.reshape(len(classes), n_classes)
+    return winners, votes / (classes.shape[1] if ballots is None else votes.sum(axis=1, keepdims=True))

@@ -61,11 +61,11 @@ class Descent:
             # A small problem usually ends within its first batch, which costs less than looking.
             if cache or n_rows > 2_000 or not self.source.is_cheap(n_rows):
                 rising, falling = dual.pulls()
-                top, bottom = rising.max(), falling.min()
+                top, bottom = float(rising.max()), float(falling.min())
                 if not (gap := top - bottom) >= tolerance:
                     return
                 if is_whole:
-                    self.stage.done = max(self.stage.done, np.log(gap / 2) / np.log(tolerance / 2))
+                    self.stage.done = max(self.stage.done, float(np.log(gap / 2) / np.log(tolerance / 2)))
                 # How far each gradient passes the opposite extreme: half the gap for a row on the margin.
                 urgency = np.where(dual.free(), gap, np.maximum(rising - bottom, top - falling))
                 n_live = int(1.2 * np.count_nonzero(urgency >= 0.4 * gap)) + 32
@@ -80,7 +80,7 @@ class Descent:
                 cache.load_most_urgent(rising - bottom - least, top - falling - least)
                 goal = max(tolerance, 0.2 * gap)
             most = min(max(300, _BATCH_WORK // (n_rows + STEP_OVERHEAD)), self.budget.steps_left)
-            is_done, taken = cache.optimise(dual, 0.99 * float(goal), most)
+            is_done, taken = cache.optimise(dual, 0.99 * goal, most)
             n_steps += taken
             if is_done and cache.is_cheap:
                 self.budget.steps += taken

@@ -54,6 +54,7 @@ def resolve_gamma(gamma: float | str, X: Floats) -> float:
     return 1 / X.shape[1] if gamma == "auto" else float(gamma)
 
 
-def balanced_weights(classes: Ints) -> Floats:
+def class_weights(classes: Ints, class_weight: str | None) -> Floats:
+    """With "balanced", every class weighs the same in all."""
     counts = np.bincount(classes)
-    return len(classes) / (len(counts) * counts)
+    return len(classes) / (len(counts) * counts) if class_weight else np.ones(len(counts))

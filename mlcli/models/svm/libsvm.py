@@ -12,7 +12,7 @@ from mlcli.arrays import Floats
 from mlcli.errors import ConvergenceError, InputError
 from mlcli.messages import size
 from mlcli.models.svm.model import SvmModel
-from mlcli.models.svm.problem import STEP_OVERHEAD, Budget, Problem, unconverged
+from mlcli.models.svm.problem import OUT_OF_WORK, STEP_OVERHEAD, Budget, Problem, unconverged
 from mlcli.parallel import interruptible
 
 _MATRIX_ROWS = 3_000
@@ -71,7 +71,7 @@ def _fit(problem: Problem, matrix: Floats | None, C: float) -> SvmModel:
             raise
         raise unconverged("its coefficients overflow") from error
     if svc.fit_status_ and not effort.max_steps:
-        raise unconverged(f"it was stopped after {max_steps:,} steps")
+        raise unconverged(OUT_OF_WORK)
 
     sign = -1 if len(problem.weights) == 2 else 1  # scikit-learn flips LIBSVM's signs for two classes
     support = svc.support_.astype(np.intp)

@@ -11,6 +11,7 @@ from mlcli.errors import ConvergenceError
 from mlcli.models.kernels import Kernel
 from mlcli.models.svm.dual import Dual
 
+OUT_OF_WORK = "it reached the bound on its work"
 STEP_OVERHEAD = 200  # a step's fixed cost, counted in rows
 
 
@@ -43,7 +44,7 @@ class Budget:
         self.steps += steps
         self.work -= max(steps, 100) * (n_rows + STEP_OVERHEAD)
         if self.work < 0 or self.steps_left <= 0:
-            raise unconverged(f"it was stopped after {self.steps:,} steps")
+            raise unconverged(OUT_OF_WORK)
 
 
 def unconverged(reason: str) -> ConvergenceError:

@@ -1,0 +1,103 @@
+"""Finding the training file's columns in another file: by name or, without a header, by position."""
+
+from collections.abc import Sequence
+
+from mlcli.errors import InputError
+from mlcli.messages import Note, count, did_you_mean, listing, quote, quoted
+from mlcli.tables.cells import name_key, value_key
+from mlcli.tables.roles import Kind, judge_text
+from mlcli.tables.sheet import Sheet
+from mlcli.tables.table import Schema, starts_with_index
+
+
+def match_columns(sheet: Sheet, schema: Schema, notes: list[Note]) -> dict[str, int]:
+    """The position in the sheet of each training column that it has."""
+    if sheet.sparse and all(feature.name.isdecimal() for feature in schema.features):
+        return {name: at for at, name in enumerate(sheet.names[:-1])} | {
+            schema.target: len(sheet.columns) - 1
+        }
+    if not (sheet.has_header and schema.has_header):
+        return _match_positions(sheet, schema, notes)
+
+    exact = {name: at for at, name in enumerate(sheet.names)}
+    loose: dict[str, list[int]] = {}
+    for name, at in exact.items():
+        if name not in schema.columns:
+            loose.setdefault(name_key(name), []).append(at)
+    found = {}
+    for name in (*(feature.name for feature in schema.features), schema.target):
+        matches = [exact[name]] if name in exact else loose.pop(name_key(name), [])
+        repeats = [
+            other
+            for other in exact
+            if other.startswith(f"{name} (") and other == f"{name} ({exact[other] + 1})"
+        ]
+        if len(matches) > 1 or set(repeats) - set(schema.columns):
+            raise InputError(
+                f"{sheet.name} has more than one column called {quote(name)}. Remove or rename one."
+            )
+        if matches:
+            found[name] = matches[0]
+    if missing := [feature.name for feature in schema.features if feature.name not in found]:
+        spare = [name for name, at in exact.items() if at not in found.values()]
+        raise InputError(
+            f"{sheet.name} lacks {count(len(missing), 'column')} the model needs: {quoted(missing, 20)}. "
+            + (did_you_mean(missing[0], spare) or "Add or rename them.")
+        )
+    return found
+
+
+def layouts(schema: Schema) -> list[Sequence[str]]:
+    """The training file's columns, with or without the target and those that were left out."""
+    features = [feature.name for feature in schema.features]
+    needed = {*features, schema.target}
+    last = max(at for at, name in enumerate(schema.columns) if name in needed)
+    has_only_blanks_after = all(map(str.isdecimal, schema.columns[last + 1 :]))
+    orders = (
+        schema.columns,
+        schema.columns[: last + 1] if has_only_blanks_after else schema.columns,
+        [name for name in schema.columns if name != schema.target],
+        features,
+        [name for name in schema.columns if name in needed],
+    )
+    return list(dict.fromkeys(map(tuple, orders)))
+
+
+def _match_positions(sheet: Sheet, schema: Schema, notes: list[Note]) -> dict[str, int]:
+    """Of the layouts of the right width, the one whose types and labels fit best."""
+    first = int(sheet.has_header and (starts_with_index(sheet) or sheet.names[:2] == ["1", "0"]))
+    n_filled = max((at + 1 for at, column in enumerate(sheet.columns) if not column.is_empty()), default=0)
+    fitting = [
+        {name: at for at, name in enumerate(names, first)}
+        for names in layouts(schema)
+        if n_filled <= first + len(names) <= len(sheet.columns)
+    ]
+    if not fitting:
+        which = sheet.name if not sheet.has_header else "The training file"
+        raise InputError(
+            f"{which} has no header, so columns are matched by position, but {sheet.name} has "
+            f"{count(n_filled, 'column')}. Give the {len(schema.columns)} of the training file, or just its "
+            f"{count(len(schema.features), 'feature')}: {listing(each.name for each in schema.features)}."
+        )
+    if len(fitting) == 1:
+        return fitting[0]
+    best = min(fitting, key=lambda positions: _misfits(sheet, schema, positions))
+    notes.append(
+        Note(code="by-position", text=f"The columns of {sheet.name} are taken to be {quoted(best)}.")
+    )
+    return best
+
+
+def _misfits(sheet: Sheet, schema: Schema, positions: dict[str, int]) -> float:
+    """Counts columns of the wrong type. A target that holds known labels speaks for a layout."""
+    n_misfits = 0.0
+    for feature in schema.features:
+        is_number = judge_text(sheet.columns[positions[feature.name]]).kind is Kind.NUMBER
+        n_misfits += is_number != (feature.categories is None)
+    if schema.target in positions and not (target := sheet.columns[positions[schema.target]]).is_empty():
+        is_known = set(map(value_key, target.texts().distinct[:2_000])) <= {
+            "",
+            *map(value_key, schema.labels),
+        }
+        n_misfits += -0.5 if is_known else 1
+    return n_misfits
