@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_classification
 
-from mlcli.cli.main import app
+from mlcli.cli.main import make_app
 
 ROOT = Path(__file__).parent.parent
 
@@ -61,8 +61,9 @@ def cli(capsys, monkeypatch):
     def run(line, *words, stdin=None):
         if stdin is not None:
             monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        arguments = [*line.split(), *map(str, words)]
         with pytest.raises(SystemExit) as stop:
-            app([*line.split(), *map(str, words)], prog_name="mlcli")
+            make_app(arguments[0])(arguments, prog_name="mlcli")
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run

@@ -9,7 +9,7 @@ import pytest
 from typer.main import get_command
 
 from mlcli import limits
-from mlcli.cli.main import app
+from mlcli.cli.main import make_app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -20,7 +20,7 @@ def text_of(name):
 
 
 def all_commands(group=None):
-    for command in (group or get_command(app)).commands.values():
+    for command in (group or get_command(make_app())).commands.values():
         yield command
         yield from all_commands(command) if hasattr(command, "commands") else ()
 

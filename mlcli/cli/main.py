@@ -3,7 +3,9 @@
 import gc
 import os
 import sys
+import threading
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Any, NoReturn
 
@@ -13,16 +15,31 @@ import mlcli
 from mlcli.cli import batch, predict, runs, training
 from mlcli.files import discard_drafts
 
-app = typer.Typer(
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for command in (training.svc, training.tune_c, training.kernel, training.knn, training.compare):
-    app.command(rich_help_panel="Train and test")(command)
-for tool in (training.inspect, predict.predict, batch.run):
-    app.command(rich_help_panel="Before and after")(tool)
-app.add_typer(runs.app, name="runs", rich_help_panel="Before and after")
+_UNCOLLECTED_SECONDS = 3
+_PANELS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Train and test": (training.svc, training.tune_c, training.kernel, training.knn, training.compare),
+    "Before and after": (training.inspect, predict.predict, batch.run),
+}
+
+
+def make_app(wanted: str | None = None) -> typer.Typer:
+    """The whole program, or only the command `wanted`: Typer builds every option of all that it is given."""
+    app = typer.Typer(
+        callback=root,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    commands = {
+        each.__name__.replace("_", "-"): (each, panel) for panel, group in _PANELS.items() for each in group
+    }
+    is_known = wanted in (*commands, "runs")
+    for name, (command, panel) in commands.items():
+        if name == wanted or not is_known:
+            app.command(name, rich_help_panel=panel)(command)
+    if wanted == "runs" or not is_known:
+        app.add_typer(runs.app, name="runs", rich_help_panel="Before and after")
+    return app
 
 
 def _show_version(is_asked: bool) -> None:
@@ -31,7 +48,6 @@ def _show_version(is_asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def root(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
@@ -48,9 +64,17 @@ def root(
     """
 
 
+def _resume_collecting() -> None:
+    gc.freeze()
+    gc.enable()
+
+
 def main() -> NoReturn:
-    # Importing the numeric libraries is most of a small job. Rare collections save a fifth of that time.
-    gc.set_threshold(200_000, 50, 50)
+    # Importing the numeric libraries is most of a small job, and collecting meanwhile adds a fifth to it.
+    gc.disable()
+    resumption = threading.Timer(_UNCOLLECTED_SECONDS, _resume_collecting)
+    resumption.daemon = True
+    resumption.start()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # mlcli runs its own threads
     warnings.filterwarnings("ignore", "The number of unique classes")  # the target has been checked
     streams: tuple[Any, ...] = (sys.stdout, sys.stderr)
@@ -58,7 +82,7 @@ def main() -> NoReturn:
         stream.reconfigure(errors="backslashreplace")
     status = 0
     try:
-        app(prog_name="mlcli")
+        make_app(next(iter(sys.argv[1:]), None))(prog_name="mlcli")
     except SystemExit as stop:
         status = stop.code if isinstance(stop.code, int) else 1
     except KeyboardInterrupt:

@@ -6,7 +6,6 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from statistics import fmean
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
@@ -84,7 +83,7 @@ def work(job: Callable[[], Out]) -> Out:
     with progress.watching() as watch, redirect_stdout(sys.stderr):
         display = _Display(watch)
         try:
-            return interruptible(job, display.update)
+            return interruptible(lambda: _on_roomy_stack(job), display.update)
         except KeyboardInterrupt:
             display.close()
             _say_scored(watch)
@@ -93,9 +92,21 @@ def work(job: Callable[[], Out]) -> Out:
             display.close()
 
 
+def _on_roomy_stack(job: Callable[[], Out]) -> Out:
+    return job()
+
+
+# CPython maps and unmaps a 16 KiB piece of its stack at every call that crosses a piece's end: ten thousand
+# times while SciPy is imported. One oversized frame makes it take a large piece once, and saves 0.1 s.
+_on_roomy_stack.__code__ = _on_roomy_stack.__code__.replace(co_stacksize=2**16)
+
+
 def _say_scored(watch: progress.Watch) -> None:
     for candidate, scores in watch.scored.copy().items():
-        say("Finished so far", f"{fmean(scores):.4f} over {count(len(scores), 'fold')}  {candidate}")
+        say(
+            "Finished so far",
+            f"{sum(scores) / len(scores):.4f} over {count(len(scores), 'fold')}  {candidate}",
+        )
 
 
 class _Display:

@@ -48,7 +48,7 @@ class Gram:
         if self.evaluate is _dot:
             return self.left @ (self.right.T @ weights).astype(self.left.dtype)
         n_right, width = self.right.shape
-        tile_width = max(1, min(n_right, 1024))
+        tile_width = max(1, min(n_right, 512))
         # Wide rows are bound by the matrix product, which wants taller tiles.
         tile_height = _TILE_CELLS * (1 if width < 64 else 4) // tile_width
         product = np.zeros((len(self.left), *weights.shape[1:]))

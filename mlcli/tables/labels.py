@@ -1,6 +1,5 @@
 """Choosing the target column, and turning its cells into classes."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,10 +11,10 @@ from mlcli.errors import InputError
 from mlcli.messages import Note, count, listing, quote, quoted
 from mlcli.tables.cells import GAPS, is_date, name_key, parse_number, value_key
 from mlcli.tables.layout import TARGET_NAMES
+from mlcli.tables.roles import REMARKS_NAME
 from mlcli.tables.sheet import Column, Sheet, Texts, locate
 
 GUESSED = "the last column"
-_REMARKS_NAME = re.compile(r"(?i)notes?|remarks?|comments?|备注")
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,7 @@ def _doubt(column: Column, is_guess: bool) -> str | None:
     n_rows = sum(present.values())
     if not present:
         return "is empty"
-    if is_guess and (_REMARKS_NAME.fullmatch(column.name) or 2 * n_rows < len(cells)):
+    if is_guess and (REMARKS_NAME.fullmatch(column.name) or 2 * n_rows < len(cells)):
         return "looks like remarks"
     judged = list(present)[:2_000]
     n_values = len(present) - len(judged) + len(set(map(value_key, judged)))

@@ -30,7 +30,7 @@ class Layout:
 
 def sample_size(width: int) -> int:
     """How many rows are enough to judge a table of this width by."""
-    return max(24, min(200, 10_000 // max(width, 1)))
+    return max(12, min(200, 10_000 // max(width, 1)))
 
 
 def is_comment(row: Row) -> bool:

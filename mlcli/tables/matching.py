@@ -19,27 +19,24 @@ def match_columns(sheet: Sheet, schema: Schema, notes: list[Note]) -> dict[str, 
     if not (sheet.has_header and schema.has_header):
         return _match_positions(sheet, schema, notes)
 
-    exact = {name: at for at, name in enumerate(sheet.names)}
+    exact, known = {name: at for at, name in enumerate(sheet.names)}, set(schema.columns)
     loose: dict[str, list[int]] = {}
+    repeated = set()
     for name, at in exact.items():
-        if name not in schema.columns:
+        if name not in known:
             loose.setdefault(name_key(name), []).append(at)
+            repeated.add(name.removesuffix(f" ({at + 1})"))  # the suffix that a second column of a name gets
     found = {}
     for name in (*(feature.name for feature in schema.features), schema.target):
         matches = [exact[name]] if name in exact else loose.pop(name_key(name), [])
-        repeats = [
-            other
-            for other in exact
-            if other.startswith(f"{name} (") and other == f"{name} ({exact[other] + 1})"
-        ]
-        if len(matches) > 1 or set(repeats) - set(schema.columns):
+        if len(matches) > 1 or name in repeated:
             raise InputError(
                 f"{sheet.name} has more than one column called {quote(name)}. Remove or rename one."
             )
         if matches:
             found[name] = matches[0]
     if missing := [feature.name for feature in schema.features if feature.name not in found]:
-        spare = [name for name, at in exact.items() if at not in found.values()]
+        spare = [name for name in exact if name not in found]
         raise InputError(
             f"{sheet.name} lacks {count(len(missing), 'column')} the model needs: {quoted(missing, 20)}. "
             + (did_you_mean(missing[0], spare) or "Add or rename them.")

@@ -37,6 +37,7 @@ _ID_NAME = re.compile(
 )
 # These mark an identifier only where the values hardly ever repeat.
 _SERIAL_NAME = re.compile(r"(?i)(?:number|[\W_]no\.?|phone|^mrn|^ssn|serial|name|姓名)$")
+REMARKS_NAME = re.compile(r"(?i)notes?|remarks?|comments?|备注")
 _DATE_NAME = re.compile(r"(?i)(?:^|[\W_])(?:date|timestamp)(?:$|[\W_])|日期")
 _MEASURED = re.compile(r"[<>~≈$€£]? ?[-+]?\d[\d.,]*( ?(?:[^\W\d]{1,8}(?:[/ ]\w{1,4})?|°\w?))?")
 _BAND = re.compile(r"(?i)\d+ ?\+|[<>≤≥]=? ?\d+|\d+ ?- ?\d+|\d* ?(?:or )?more")
@@ -61,6 +62,8 @@ def judge_text(column: Column) -> Verdict:
         return Verdict(Kind.NUMBER)
     if 2 * sum(n for text, n in words.items() if is_date(text)) > sum(present.values()):
         return Verdict(Kind.DATE)
+    if REMARKS_NAME.fullmatch(column.name):
+        return Verdict(Kind.FREE_TEXT)
     if unit := _common_unit(words):
         return Verdict(Kind.NUMBER, unit)
 

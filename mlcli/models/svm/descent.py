@@ -56,6 +56,8 @@ class Descent:
     def descend(self, dual: Dual, tolerance: float, is_whole: bool = False) -> None:
         """Optimise until the gap is under `tolerance`."""
         n_rows, cache, n_steps = len(dual.rows), None, 0
+        # Where rows are costly, so is each shrink: keep more rows in it, and take them further.
+        live_from, gain = (0.4, 6) if self.source.is_cheap(n_rows) else (0.0, 100)
         while True:
             stop_if_cancelled()
             # A small problem usually ends within its first batch, which costs less than looking.
@@ -68,9 +70,9 @@ class Descent:
                     self.stage.done = max(self.stage.done, float(np.log(gap / 2) / np.log(tolerance / 2)))
                 # How far each gradient passes the opposite extreme: half the gap for a row on the margin.
                 urgency = np.where(dual.free(), gap, np.maximum(rising - bottom, top - falling))
-                n_live = int(1.2 * np.count_nonzero(urgency >= 0.4 * gap)) + 32
+                n_live = int(1.2 * np.count_nonzero(urgency >= live_from * gap)) + 32
                 if n_rows >= _SHRINK_FROM and n_live < 0.7 * n_rows and self._pays(cache, n_steps, n_live):
-                    self._descend_on(dual, _smallest(-urgency, n_live), max(tolerance, gap / 6))
+                    self._descend_on(dual, _smallest(-urgency, n_live), max(tolerance, gap / gain))
                     cache, n_steps = None, 0
                     continue
 

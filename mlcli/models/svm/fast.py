@@ -62,7 +62,8 @@ class _Solver:
     def solve_path(
         self, pair: tuple[int, int], Cs: Sequence[float], stage: progress.Stage
     ) -> list[_Solution]:
-        dual, solutions, noise = self.problem.dual(pair, Cs[0]), list[_Solution](), 0.0
+        dual, solutions = self.problem.dual(pair, Cs[0]), list[_Solution]()
+        noise = np.zeros(len(dual.rows))
         for at, C in enumerate(Cs):
             if at >= self.n_feasible(Cs):
                 break
@@ -71,7 +72,7 @@ class _Solver:
                 noise *= C / Cs[at - 1]
             budget = Budget.of(len(dual.rows), self.effort)
             try:
-                noise = self._solve(dual, C, noise, budget)
+                self._solve(dual, C, noise, budget)
             except ConvergenceError as failure:
                 if not self.effort.max_steps or budget.steps_left > 0:
                     self.failures[at] = failure
@@ -83,14 +84,15 @@ class _Solver:
             stage.advance()
         return solutions
 
-    def _solve(self, dual: Dual, C: float, noise: float, budget: Budget) -> float:
-        """Solve in place. `noise` estimates the rounding error in the gradient, before and after."""
-        tolerance, magnitudes = self.effort.tolerance, self.magnitudes[dual.rows]
-        if not np.isfinite(magnitudes.sum()):
+    def _solve(self, dual: Dual, C: float, noise: Floats, budget: Budget) -> None:
+        """Solve in place. `noise` estimates each gradient's rounding error, and is kept up to date."""
+        tolerance, scales = self.effort.tolerance, np.sqrt(self.magnitudes[dual.rows])
+        cost, largest = C * self.problem.weights.max(), scales.max()
+        if not np.isfinite(largest):
             raise unconverged("its kernel values overflow")
-        cost = C * self.problem.weights.max()
-        fits_single = magnitudes.max() < 1e20 and cost * self.typical_magnitude < 3e7 * tolerance
-        allowed = tolerance * (0.008 if self.effort.verify else 2)
+        fits_single = largest < 1e10 and cost * self.typical_magnitude < 3e7 * tolerance
+        # Measured errors reach ten times the estimate. A search can bear more of them.
+        harmless = tolerance * (0.016 if self.effort.verify else 2)
         for attempt in range(_RESUMPTIONS):
             source, before = self.single if fits_single and attempt < 2 else self.double, dual.alpha.copy()
             with source.memory(len(dual.rows)) as memory, progress.stage("Solving") as stage:
@@ -98,17 +100,16 @@ class _Solver:
                 if not before.any():
                     descent.start(dual)
                 descent.descend(dual, _AIM * tolerance, is_whole=True)
-            noise += float(np.finfo(source.dtype).epsneg * np.linalg.norm((dual.alpha - before) * magnitudes))
-            if noise <= allowed and np.isfinite(dual.gradient.sum()):
-                return noise
+            noise += np.finfo(source.dtype).epsneg * np.linalg.norm((dual.alpha - before) * scales) * scales
+            if noise.max() <= harmless and np.isfinite(dual.gradient.sum()):
+                return
             # Only a row whose gradient is within reach of the intercept can be judged wrongly.
-            reach = 100 * noise * np.sqrt(np.maximum(1, magnitudes / self.typical_magnitude)) + 10 * tolerance
-            near = np.flatnonzero(~(np.abs(dual.gradient - dual.intercept()) > reach))
-            dual.gradient[near] = dual.signs[near] - self.double.product(
-                dual.rows[near], dual.rows, dual.alpha
-            )
+            is_clear = np.abs(dual.gradient - dual.intercept()) > 100 * noise + 2 * tolerance
+            doubtful = np.flatnonzero(~(is_clear | (noise <= harmless)) | ~np.isfinite(dual.gradient))
+            exact = self.double.product(dual.rows[doubtful], dual.rows, dual.alpha)
+            dual.gradient[doubtful], noise[doubtful] = dual.signs[doubtful] - exact, 0
             if dual.gap() < tolerance:
-                return noise
+                return
         raise unconverged("its kernel values are too far apart in size for floating point")
 
 

@@ -142,4 +142,4 @@ class RowCache:
         def fill(part: slice) -> None:
             self.lines[lines, part] = gram.part(slice(None), part).matrix()
 
-        parallel_map(fill, spans(n_rows, 2048))
+        parallel_map(fill, spans(n_rows, max(512, 2**17 // len(batch))))
