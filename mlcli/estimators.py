@@ -117,7 +117,7 @@ class SVC(_Classifier):
 
         with cores(self.n_jobs):
             problem = Problem(rows, classes, self.class_weight_, self._kernel(rows), effort)
-            model = next(fit_path(problem, [float(self.C)], choose_solver(self.solver, rows.shape, self.C)))
+            model = next(fit_path(problem, [float(self.C)], choose_solver(self.solver, problem, self.C)))
         if isinstance(model, ConvergenceError):
             raise model
         if effort.max_steps and model.n_steps.max() >= effort.max_steps:

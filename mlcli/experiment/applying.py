@@ -13,6 +13,7 @@ from mlcli.experiment.summary import pool
 from mlcli.experiment.training import Trained
 from mlcli.messages import Note, listing, quote
 from mlcli.models.classifier import Evidence, Prediction
+from mlcli.parallel import spans
 from mlcli.tables.formats import Data
 from mlcli.tables.new_rows import NewRows, match_labels, read_new_rows
 from mlcli.tables.sheet import Texts
@@ -81,7 +82,8 @@ def _prediction_columns(prediction: Prediction, labels: list[str]) -> Columns:
 
 def _evidence_columns(evidence: Evidence, labels: list[str], noun: str, amount: str) -> Columns:
     def joined(table: Any, style: str) -> Texts:
-        cells = ["; ".join([format(cell, style) for cell in row]) for row in table.tolist()]
+        rows = (row for part in spans(len(table), 10_000) for row in table[part].tolist())
+        cells = ["; ".join([format(cell, style) for cell in row]) for row in rows]
         return Texts(cells, np.arange(len(cells)))
 
     return {

@@ -121,9 +121,9 @@ def train_chain(
     if kernel.function:
         sound_matrix(kernel, X[:60])
     weights = class_weights(classes, first["class_weight"])
-    Cs = [params["C"] for params in chain]
-    solver = choose_solver(workload.solver, X.shape, Cs[-1], n_fits)
-    for params, svm in zip(chain, fit_path(Problem(X, classes, weights, kernel, effort), Cs, solver)):
+    problem, Cs = Problem(X, classes, weights, kernel, effort), [params["C"] for params in chain]
+    solver = choose_solver(workload.solver, problem, Cs[-1], n_fits)
+    for params, svm in zip(chain, fit_path(problem, Cs, solver)):
         if isinstance(svm, ConvergenceError):
             yield svm
         else:

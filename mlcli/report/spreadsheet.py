@@ -30,14 +30,13 @@ def write_columns(
 
     `for_excel` starts text that is not ASCII with a byte-order mark, without which Excel garbles it.
     """
-    texts = "".join(
-        [*columns, *("".join(cells.distinct) for cells in columns.values() if isinstance(cells, Texts))]
-    )
+    groups = [list(columns), *(cells.distinct for cells in columns.values() if isinstance(cells, Texts))]
+    foreign = "".join(text for texts in groups for text in texts if not text.isascii())
     try:
-        texts.encode(encoding)
+        foreign.encode(encoding)
     except UnicodeError:
         encoding = "utf-8"
-    if for_excel and not texts.isascii():
+    if for_excel and foreign:
         stream.write("\ufeff".encode(encoding))
     for chunk in _chunks(columns):
         stream.write(chunk.encode(encoding, "backslashreplace"))

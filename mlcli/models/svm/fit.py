@@ -18,15 +18,16 @@ _SMALL_SEARCH = 3e7  # cells of the kernel matrix, summed over every fit of a se
 _LIBSVM_EXACT_UP_TO = 1e3  # with a larger C it misses its own tolerance
 
 
-def choose_solver(wanted: str, shape: tuple[int, ...], C: float, n_fits: int = 1) -> Solver:
+def choose_solver(wanted: str, problem: Problem, C: float, n_fits: int = 1) -> Solver:
     """`auto` looks at the shape and the settings alone, so a command always takes the same path."""
     if wanted != "auto":
         return "fast" if wanted == "fast" else "libsvm"
-    n_rows, width = shape
-    is_small = (
-        n_rows <= _SMALL_ROWS and n_rows**2 * width <= _SMALL_PRODUCTS and n_fits * n_rows**2 <= _SMALL_SEARCH
-    )
-    return "libsvm" if is_small and C <= _LIBSVM_EXACT_UP_TO else "fast"
+    (n_rows, width), n_classes = problem.X.shape, len(problem.weights)
+    is_small = n_rows <= _SMALL_ROWS and n_rows**2 * width <= _SMALL_PRODUCTS
+    is_small = is_small and n_fits * n_rows**2 <= _SMALL_SEARCH
+    # Very many classes make very many small fits, each shorter than a call from Python.
+    has_small_pairs = n_classes >= 100 and n_rows * max(width, 16) <= 640 * n_classes and n_rows <= 16_000
+    return "libsvm" if (is_small or has_small_pairs) and C <= _LIBSVM_EXACT_UP_TO else "fast"
 
 
 def fit_path(problem: Problem, Cs: Sequence[float], solver: Solver) -> Iterator[SvmModel | ConvergenceError]:

@@ -36,13 +36,13 @@ class SvmModel:
         A tied vote goes to the lowest class, and a margin of exactly 0 to the pair's second class.
         """
         n_classes = len(self.n_support)
-        wins_ties = np.tri(n_classes, k=-1, dtype=bool)
+        to_win = np.where(np.tri(n_classes, k=-1, dtype=bool), -self._tie, self._tie)
 
         def vote(margins: Floats) -> Floats:
             if n_classes == 2:
                 margin = margins[:, 1, 0]
                 return np.column_stack([margin >= 0, -margin, margin])
-            votes = (margins > np.where(wins_ties, -self._tie, self._tie)).sum(axis=2)
+            votes = np.count_nonzero(margins > to_win, axis=2)
             confidence = margins.sum(axis=2)
             return np.column_stack(
                 [votes.argmax(axis=1), votes + confidence / (3 * (np.abs(confidence) + 1))]
@@ -95,7 +95,7 @@ class SvmModel:
         intercepts = np.zeros((n_classes, n_classes))
         intercepts[np.triu_indices(n_classes, k=1)] = self.intercepts
         intercepts += intercepts.T
-        signs = np.sign(np.arange(n_classes) - np.arange(n_classes)[:, None])
+        signs = np.sign(np.arange(n_classes, dtype=float) - np.arange(n_classes)[:, None])
         gram = self.kernel.gram(X, self.vectors)
 
         def tile(rows: slice) -> Floats:
@@ -112,7 +112,7 @@ class SvmModel:
             stage.advance()
             return reduce(margins)
 
-        height = min(max(256, 2**20 // max(1, len(self.vectors))), 2**22 // n_classes**2)
+        height = min(max(256, 2**20 // max(1, len(self.vectors))), 2**23 // n_classes**2)
         tiles = spans(len(X), height)
         with progress.stage("Predicting", len(tiles)) as stage:
             return np.concatenate(parallel_map(tile, tiles))
