@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_classification
 
-from mlcli.cli.main import make_app
+from mlcli.cli.app import make_app
 
 ROOT = Path(__file__).parent.parent
 

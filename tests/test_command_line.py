@@ -197,7 +197,7 @@ def test_a_full_disk_leaves_every_output_as_it_was(cli, write, monkeypatch):
 
 def test_compiling_is_announced_and_needs_no_writable_folder():
     # With no cache locator, Numba behaves as it does in a read-only install with a read-only home.
-    script = "import numba.core.caching as c; c.CacheImpl._locator_classes = []; import mlcli.__main__"
+    script = "import numba.core.caching as c; c.CacheImpl._locator_classes = []; import mlcli.__main__ as m; m.main()"
     ended = subprocess.run(
         [sys.executable, "-c", script, "svc", "--solver", "fast"], capture_output=True, text=True
     )

@@ -9,7 +9,7 @@ import pytest
 from typer.main import get_command
 
 from mlcli import limits
-from mlcli.cli.main import make_app
+from mlcli.cli.app import make_app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
