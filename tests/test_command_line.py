@@ -14,6 +14,7 @@ import pytest
 from rich.cells import cell_len
 
 import mlcli
+from mlcli import progress
 from mlcli.report.console import Page
 from mlcli.report.terminal import add_report
 
@@ -195,9 +196,23 @@ def test_a_full_disk_leaves_every_output_as_it_was(cli, write, monkeypatch):
     assert [path.name for path in Path().iterdir()] == ["m"] and Path("m").read_text() == "precious"
 
 
+def test_progress_moves_through_a_large_fit(blobs):
+    X, y = blobs(rows=9_000, classes=2, flip_y=0.3)
+    seen = []
+
+    def linear(A, B):
+        seen.extend(stage.fraction for stage in watch.stages)
+        return A @ B.T / 100
+
+    with progress.watching() as watch:
+        mlcli.SVC(kernel=linear, n_jobs=1).fit(X, y)
+    assert seen == sorted(seen) and len(set(seen)) > 3 and not watch.stages
+
+
 def test_compiling_is_announced_and_needs_no_writable_folder():
     # With no cache locator, Numba behaves as it does in a read-only install with a read-only home.
-    script = "import numba.core.caching as c; c.CacheImpl._locator_classes = []; import mlcli.__main__ as m; m.main()"
+    script = "import numba.core.caching as c; c.CacheImpl._locator_classes = []\n"
+    script += "from mlcli.__main__ import main; main()"
     ended = subprocess.run(
         [sys.executable, "-c", script, "svc", "--solver", "fast"], capture_output=True, text=True
     )

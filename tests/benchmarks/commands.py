@@ -1,6 +1,7 @@
 """Whole processes, start-up and reading included: mlcli's commands beside the equivalent script."""
 
 import sys
+import time
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -8,7 +9,17 @@ import numpy as np
 import pandas as pd
 from measure import timed
 
-TASKS = ("command", "command-knn", "command-tune", "predict", "predict-100k", "read")
+TASKS = (
+    "command",
+    "command-knn",
+    "command-tune",
+    "predict",
+    "predict-100k",
+    "predict-1m",
+    "read",
+    "config",
+    "history",
+)
 MLCLI = [sys.executable, "-m", "mlcli"]
 SCRIPT = [sys.executable, Path(__file__).with_name("script.py")]
 # Both readers time themselves, so that neither is charged for its imports.
@@ -25,7 +36,17 @@ def whole_process(task, table, folder, arguments):
     if task == "read":
         lines = {name: [sys.executable, "-c", code, table] for name, code in READERS.items()}
     elif task.startswith("predict"):
-        lines = _predicting(table, folder, 100_000 if task == "predict-100k" else None, arguments.timeout)
+        n_rows = {"predict-100k": 100_000, "predict-1m": 1_000_000}.get(task)
+        lines = _predicting(table, folder, n_rows, arguments.timeout)
+    elif task == "config":
+        config = Path(__file__).parents[2] / "configs" / "textbook.toml"
+        lines = {
+            "mlcli": [*MLCLI, "run", config, "--set", f"file={table}"],
+            "svc alone": [*MLCLI, "svc", table],
+        }
+    elif task == "history":
+        _record_many(table)
+        lines = {"mlcli": [*MLCLI, "runs", "list"], "--help": [*MLCLI, "--help"]}
     else:
         job = task.partition("-")[2] or "svc"
         ours = ["svc", table, "--tune"] if job == "tune" else [job, table]
@@ -33,6 +54,7 @@ def whole_process(task, table, folder, arguments):
         if job == "svc" and find_spec("sklearnex"):
             lines["intelex-f32"] = [*SCRIPT, job, "intelex-f32", table]
 
+    lines = {"mlcli": lines["mlcli"]} if arguments.alone else lines
     timed(lines["mlcli"], arguments.timeout)  # any one-off compilation
     runs = {name: [] for name in lines}
     for _ in range(arguments.repeats):  # in turns, so that a noisy moment is shared
@@ -49,6 +71,16 @@ def _timed(task, line, timeout):
     elif timing.output and task.startswith("predict"):
         timing.answers = np.array(timing.output.split()[1:])
     return timing
+
+
+def _record_many(table, n_runs=10_000):
+    import mlcli
+    from mlcli.storage import history
+
+    summary, started = mlcli.run("svc", table).summary, time.perf_counter()
+    for _ in range(n_runs):
+        history.record(summary, {}, None, 0)
+    print(f"Recording one of {n_runs:,} runs took {(time.perf_counter() - started) / n_runs * 1e3:.1f} ms.")
 
 
 def _predicting(table, folder, n_rows, timeout):

@@ -67,8 +67,6 @@ def fitting(task, name, frame):
     from sklearn.preprocessing import StandardScaler
 
     X, queries, y, _ = train_test_split(*arrays(name, frame), test_size=0.2, random_state=0)
-    if task == "svc-own" and name != "mlcli" and len(X) > 20_000:
-        sys.exit("scikit-learn would need the whole kernel matrix; give this task a smaller table")
     scaler = StandardScaler().fit(X)
     X, queries = (np.ascontiguousarray(scaler.transform(rows)) for rows in (X, queries))
     if name == "faiss":

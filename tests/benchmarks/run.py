@@ -27,7 +27,7 @@ LINE = "{:<12} {:<12} {:<14} {:>9} {:>8} {:>9} {:>9}"
 def in_process(task, table, folder, arguments):
     """Each contender in a process of its own, so that its memory and its threads are its own."""
     timings = {}
-    for name in installed(task):
+    for name in installed(task)[: 1 if arguments.alone else None]:
         answers = folder / "answers.npy"
         line = [sys.executable, HERE / "contenders.py", task, name, table, answers, arguments.repeats]
         timing = timed(line, arguments.timeout)
@@ -54,6 +54,7 @@ def main():
     parser.add_argument("--tasks", default="svc,knn,command", help=", ".join([*TASKS, *commands.TASKS]))
     parser.add_argument("--repeats", type=int, default=3, help="the best of this many; fewer for slow runs")
     parser.add_argument("--timeout", type=float, default=300, help="seconds before a contender is stopped")
+    parser.add_argument("--alone", action="store_true", help="without the peers")
     arguments = parser.parse_args()
 
     print(LINE.format("task", "table", "contender", "seconds", "peak MB", "agreement", "ratio"))

@@ -6,6 +6,7 @@ tiled product, which runs on every core.
 """
 
 from dataclasses import dataclass
+from math import log
 
 import numpy as np
 
@@ -13,12 +14,13 @@ from mlcli.arrays import Floats, Ints
 from mlcli.models.svm.dual import Dual
 from mlcli.models.svm.problem import STEP_OVERHEAD, Budget
 from mlcli.models.svm.rows import KernelRows, RowCache
-from mlcli.parallel import stop_if_cancelled
+from mlcli.parallel import spans, stop_if_cancelled
 from mlcli.progress import Stage
 
 _SHRINK_FROM = 300  # rows
 _SAMPLE_FROM = 4_000  # rows
 _SAMPLE_EVERY = 4
+_PART_ROWS = 2**15
 _ROUGH = 0.1  # the tolerance of a solution that is only a starting point
 _BATCH_WORK = 2_000_000  # row visits between two looks from Python: about a millisecond
 
@@ -30,7 +32,7 @@ class Descent:
     budget: Budget
     stage: Stage
 
-    def start(self, dual: Dual) -> None:
+    def start(self, dual: Dual, is_whole: bool = False) -> None:
         """Move a large problem from zero to near its solution, if a sample can predict that."""
         n_rows = len(dual.rows)
         if n_rows < (_SAMPLE_FROM if self.source.X.shape[1] < 64 else 5 * _SAMPLE_FROM):
@@ -44,14 +46,19 @@ class Descent:
         in_doubt = max(0.25, 1.5 * sample.free().mean())
         if sample.bounded_share() < 0.3 or in_doubt > 0.6:
             return
+        self._reach(0.05, is_whole)
         estimate = dual.signs - self.source.product(dual.rows, sample.rows, sample.alpha)
+        self._reach(0.2, is_whole)
         threshold = _fill_from_top(dual, estimate)
         band = _smallest(np.abs(estimate - threshold), int(in_doubt * n_rows))
         doubtful = dual.part(band)
         doubtful.gradient -= self.source.product(doubtful.rows, dual.rows, dual.alpha)
         self.descend(doubtful, _ROUGH)
         dual.alpha[band], dual.gradient[band] = doubtful.alpha, doubtful.gradient
-        self._update_others(dual, band, dual.rows, dual.alpha)
+        others = np.delete(np.arange(n_rows), band)
+        for part in spans(len(others), _PART_ROWS):
+            self._reach(0.45 + 0.45 * part.start / len(others), is_whole)
+            self._update(dual, others[part], dual.rows, dual.alpha)
 
     def descend(self, dual: Dual, tolerance: float, is_whole: bool = False) -> None:
         """Optimise until the gap is under `tolerance`."""
@@ -66,8 +73,7 @@ class Descent:
                 top, bottom = float(rising.max()), float(falling.min())
                 if not (gap := top - bottom) >= tolerance:
                     return
-                if is_whole:
-                    self.stage.done = max(self.stage.done, float(np.log(gap / 2) / np.log(tolerance / 2)))
+                self._reach(log(2 / min(gap, 2)) / log(2 / min(tolerance, 1)), is_whole)
                 # How far each gradient passes the opposite extreme: half the gap for a row on the margin.
                 urgency = np.where(dual.free(), gap, np.maximum(rising - bottom, top - falling))
                 n_live = int(1.2 * np.count_nonzero(urgency >= live_from * gap)) + 32
@@ -100,12 +106,18 @@ class Descent:
     def _descend_on(self, dual: Dual, live: Ints, tolerance: float) -> None:
         part = dual.part(live)
         self.descend(part, tolerance)
-        self._update_others(dual, live, part.rows, part.alpha - dual.alpha[live])
+        self._update(
+            dual, np.delete(np.arange(len(dual.rows)), live), part.rows, part.alpha - dual.alpha[live]
+        )
         dual.alpha[live], dual.gradient[live] = part.alpha, part.gradient
 
-    def _update_others(self, dual: Dual, updated: Ints, sources: Ints, change: Floats) -> None:
-        others = np.delete(np.arange(len(dual.rows)), updated)
-        dual.gradient[others] -= self.source.product(dual.rows[others], sources, change)
+    def _update(self, dual: Dual, stale: Ints, sources: Ints, change: Floats) -> None:
+        dual.gradient[stale] -= self.source.product(dual.rows[stale], sources, change)
+
+    def _reach(self, fraction: float, is_whole: bool) -> None:
+        """Only the whole problem moves the progress bar, not a sample or a part of it."""
+        if is_whole:
+            self.stage.done = max(self.stage.done, fraction)
 
 
 def _fill_from_top(dual: Dual, estimate: Floats) -> float:

@@ -98,7 +98,7 @@ class _Solver:
             with source.memory(len(dual.rows)) as memory, progress.stage("Solving") as stage:
                 descent = Descent(source, memory, budget, stage)
                 if not before.any():
-                    descent.start(dual)
+                    descent.start(dual, is_whole=True)
                 descent.descend(dual, _AIM * tolerance, is_whole=True)
             noise += np.finfo(source.dtype).epsneg * np.linalg.norm((dual.alpha - before) * scales) * scales
             if noise.max() <= harmless and np.isfinite(dual.gradient.sum()):
