@@ -48,13 +48,13 @@ class Gram:
         if self.evaluate is _dot:
             return self.left @ (self.right.T @ weights).astype(self.left.dtype)
         n_right, width = self.right.shape
+        weights = weights.astype(self.left.dtype, copy=False)
         if 0 < len(self.left) * n_right <= _TILE_CELLS:
             return self.matrix() @ weights
         tile_width = max(1, min(n_right, 512))
         # Wide rows are bound by the matrix product, which wants taller tiles.
         tile_height = _TILE_CELLS * (1 if width < 64 else 4) // tile_width
         product = np.zeros((len(self.left), *weights.shape[1:]))
-        weights = weights.astype(self.left.dtype, copy=False)
 
         def accumulate(rows: slice) -> None:
             with np.errstate(all="ignore"):

@@ -18,7 +18,6 @@ _LEAF_ROWS = 128
 _ALWAYS_TREE = 10  # columns
 _NEVER_TREE = 40
 _TRIAL_QUERIES = 16
-_TILE_ROWS = 512
 _METRICS = {"sqeuclidean": loops.SQUARED, "manhattan": loops.MANHATTAN, "chebyshev": loops.CHEBYSHEV}
 
 
@@ -124,8 +123,15 @@ class _Tiles:
     def __init__(self, X: Floats) -> None:
         self.X, self.centre = X, X[:: len(X) // 1000 + 1].mean(axis=0)
         self.keep = 1 - (X.shape[1] + 8) * 2.0**-22
-        self.points, norms = self._centred(X)
-        self.points[:, -1] = self.keep * norms
+        # A narrow tile stays in the cache; a long one spares wide rows some costly measurements.
+        self.tile_rows = 512 if X.shape[1] < 64 else loops.WIDEST_TILE
+        self.points = np.empty((len(X), X.shape[1] + 1), np.float32)
+
+        def fill(rows: slice) -> None:
+            self.points[rows], norms = self._centred(X[rows])
+            self.points[rows, -1] = self.keep * norms
+
+        parallel_map(fill, spans(len(X), 2**18 // X.shape[1] + 1))
 
     def fits(self, queries: Floats) -> bool:
         """Whether the squares are within the range of float32."""
@@ -136,7 +142,7 @@ class _Tiles:
         factors, norms = self._centred(queries)
         factors[:, :-1] *= -2
         offsets, n_measured = self.keep * norms.astype(float) - 1e-30, 0
-        for part in spans(len(self.X), _TILE_ROWS):
+        for part in spans(len(self.X), self.tile_rows):
             stop_if_cancelled()
             tile = factors @ self.points[part].T
             n_measured += loops.sift_tile(tile, offsets, self.X, part.start, queries, distances, nearest)

@@ -10,7 +10,8 @@ from mlcli.arrays import Floats, Ints
 from mlcli.models.compiled import compiled
 
 SQUARED, MANHATTAN, CHEBYSHEV = range(3)
-_RUN = 64
+WIDEST_TILE = 4096
+_POSITION, _VALUE, _GREATEST = np.int32(WIDEST_TILE - 1), np.int32(-WIDEST_TILE), np.int32(2**31 - 1)
 
 
 @compiled
@@ -82,29 +83,30 @@ def sift_tile(
     distances: Floats,
     nearest: Ints,
 ) -> int:
-    """Measure the rows whose lower bound, tile + offset, does not rule them out. Returns how many."""
+    """Measure the rows that their lower bound, tile + offset, does not rule out. Returns how many.
+
+    The least bound goes first, so the limit falls fast. As in smo.py, an integer key that holds a
+    float's leading bits and its position lets the arg-min vectorise; dropping bits only lowers a bound.
+    """
     n_measured = 0
     for at in range(len(queries)):
-        query, heap, heap_rows = queries[at], distances[at], nearest[at]
-        for start in range(0, tile.shape[1], _RUN):
-            run, limit, n_near = (
-                tile[at, start : start + _RUN],
-                np.float32(heap[0] - offsets[at]),
-                np.int32(0),
-            )
-            for offset in range(len(run)):
-                n_near = np.int32(n_near + (run[offset] <= limit))
-            offset = 0
-            while n_near:
-                if run[offset] <= limit:
-                    n_near = np.int32(n_near - 1)
-                    row, distance = first_row + start + offset, 0.0
-                    for column in range(len(query)):
-                        distance = _add(distance, X[row, column] - query[column], SQUARED)
-                    if _is_before(distance, row, heap[0], heap_rows[0]):
-                        _replace_worst(heap, heap_rows, len(heap), distance, row)
-                    n_measured += 1
-                offset += 1
+        shift = np.float32(offsets[at])
+        while True:
+            least, position = _GREATEST, np.int32(0)
+            for column in range(tile.shape[1]):
+                bound = np.float32(max(tile[at, column] + shift, np.float32(0)))
+                least = min(least, np.int32((bound.view(np.int32) & _VALUE) | position))
+                position = np.int32(position + 1)
+            lowest = np.int32(least & _VALUE).view(np.float32)
+            if lowest > distances[at, 0] or lowest == np.inf:
+                break
+            tile[at, least & _POSITION] = np.inf
+            row, distance = first_row + int(least & _POSITION), 0.0
+            for column in range(X.shape[1]):
+                distance = _add(distance, X[row, column] - queries[at, column], SQUARED)
+            if _is_before(distance, row, distances[at, 0], nearest[at, 0]):
+                _replace_worst(distances[at], nearest[at], distances.shape[1], distance, row)
+            n_measured += 1
     return n_measured
 
 

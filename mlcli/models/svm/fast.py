@@ -35,7 +35,7 @@ def fit_fast(problem: Problem, Cs: Sequence[float]) -> Iterator[SvmModel | Conve
         paths = parallel_map(lambda pair: solver.solve_path(pair, Cs, stage), problem.pairs)
     for at in range(len(Cs)):
         if at < solver.n_feasible(Cs):
-            yield _assemble(problem, [path[at] for path in paths])
+            yield _assemble(problem, [path[at] for path in paths], solver.predicting_dtype(Cs[at]))
         else:
             yield solver.failures[solver.n_feasible(Cs)]
 
@@ -58,6 +58,14 @@ class _Solver:
     @cached_property
     def typical_magnitude(self) -> float:
         return float(np.quantile(self.magnitudes, 0.9)) or 1.0
+
+    def predicting_dtype(self, C: float) -> type[np.floating]:
+        """A search only counts answers, and float32 moves a margin by about the solver's own tolerance."""
+        is_tame = (
+            self.problem.kernel.name == "rbf"
+            and C * self.problem.weights.max() * self.typical_magnitude < 3e3
+        )
+        return np.float32 if is_tame and not self.effort.verify else np.float64
 
     def solve_path(
         self, pair: tuple[int, int], Cs: Sequence[float], stage: progress.Stage
@@ -113,7 +121,7 @@ class _Solver:
         raise unconverged("its kernel values are too far apart in size for floating point")
 
 
-def _assemble(problem: Problem, solutions: Sequence[_Solution]) -> SvmModel:
+def _assemble(problem: Problem, solutions: Sequence[_Solution], dtype: type[np.floating]) -> SvmModel:
     rows = np.concatenate([solution.rows for solution in solutions])
     support = np.flatnonzero(np.bincount(rows))
     support = support[np.argsort(problem.classes[support], kind="stable")]
@@ -132,4 +140,5 @@ def _assemble(problem: Problem, solutions: Sequence[_Solution]) -> SvmModel:
         coefficients=coefficients,
         intercepts=np.array([solution.intercept for solution in solutions]),
         n_steps=np.array([solution.n_steps for solution in solutions]),
+        dtype=dtype,
     )

@@ -24,6 +24,7 @@ class SvmModel:
     coefficients: Floats  # (classes - 1, vectors): each vector's alpha against every other class
     intercepts: Floats  # for the pairs (0, 1), (0, 2), ... (1, 2), ...
     n_steps: Ints
+    dtype: type[np.floating] = np.float64  # float32 only for the throwaway models of a search
 
     @property
     def classes(self) -> Ints:
@@ -96,7 +97,7 @@ class SvmModel:
         intercepts[np.triu_indices(n_classes, k=1)] = self.intercepts
         intercepts += intercepts.T
         signs = np.sign(np.arange(n_classes, dtype=float) - np.arange(n_classes)[:, None])
-        gram = self.kernel.gram(X, self.vectors)
+        gram = self.kernel.gram(X, self.vectors, self.dtype)
 
         def tile(rows: slice) -> Floats:
             if n_classes == 2:
