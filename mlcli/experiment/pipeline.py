@@ -72,7 +72,8 @@ class _Steps:
     def _select(self, rows: Ints) -> tuple[Params, Search | None]:
         experiment, workload = self.experiment, self.plan.workload
         folds = workload.folds(rows) if experiment.is_search else []
-        _, sample = workload.prepare(rows[:: len(rows) // 1_000 + 1])
+        # A sample is enough to centre the range of gamma and to judge the cost.
+        _, sample = workload.prepare(rows[:: len(rows) // (1_000 if experiment.is_search else 50) + 1])
         fewest_rows = min(len(each) for each in [rows, *(fold[0] for fold in folds)])
         candidates = list_candidates(
             experiment, workload.user_kernels, resolve_gamma("scale", sample), fewest_rows

@@ -25,7 +25,7 @@ class Preprocessor:
     def fit(cls, values: Floats, text_features: Sequence[int], scale: str) -> "Preprocessor":
         numeric = np.delete(np.arange(values.shape[1]), list(text_features))
         blocks = [numeric[part] for part in spans(len(numeric), max(8, _BLOCK_CELLS // len(values)))]
-        learned = parallel_map(lambda block: _statistics(values.take(block, axis=1).T.copy(), scale), blocks)
+        learned = parallel_map(lambda block: _statistics(_columns(values, block), scale), blocks)
         fills, centres, scales = np.hstack([np.empty((3, 0)), *learned])
         codes = {at: values[:, at] for at in text_features}
         levels = {
@@ -56,6 +56,12 @@ class Preprocessor:
 
         parallel_map(encode, spans(len(values), _BLOCK_CELLS // self.width + 1))
         return X
+
+
+def _columns(values: Floats, block: Ints) -> Floats:
+    """A copy with one row for each column. A slice, where possible, is several times faster to copy."""
+    is_run = block[-1] - block[0] == len(block) - 1
+    return (values[:, block[0] : block[-1] + 1] if is_run else values.take(block, axis=1)).T.copy()
 
 
 def _statistics(columns: Floats, scale: str) -> Floats:

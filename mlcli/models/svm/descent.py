@@ -110,6 +110,7 @@ class Descent:
             dual, np.delete(np.arange(len(dual.rows)), live), part.rows, part.alpha - dual.alpha[live]
         )
         dual.alpha[live], dual.gradient[live] = part.alpha, part.gradient
+        self.budget.spend(0, len(dual.rows))  # so that shrinking in circles ends too
 
     def _update(self, dual: Dual, stale: Ints, sources: Ints, change: Floats) -> None:
         dual.gradient[stale] -= self.source.product(dual.rows[stale], sources, change)
