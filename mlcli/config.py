@@ -17,6 +17,7 @@ from mlcli.experiment.settings import (
     anchor_paths,
     as_flag,
     option_name,
+    parse_file,
     parse_option,
     training_command,
 )
@@ -98,7 +99,7 @@ def _parse(keys: Keys, folder: Path) -> Keys:
         if key == "command":
             parsed[key] = training_command(value)
         elif key == "file":
-            files = [Experiment.build(COMMANDS[0], file).file for file in values.entries(value, split=False)]
+            files = map(parse_file, values.entries(value, split=False))
             parsed[key] = [anchor_paths({key: file}, folder)[key] for file in files]
         else:
             name = option_name(key, also_known=("command", "file"))

@@ -13,6 +13,7 @@ from mlcli.errors import InputError, MlcliError
 from mlcli.experiment.result import FORMAT, Summary
 from mlcli.experiment.settings import Experiment
 from mlcli.messages import Note, describe_params
+from mlcli.report.wording import support_counts
 from mlcli.tables.source import BUNDLED, BUNDLED_PREFIX
 
 if TYPE_CHECKING:
@@ -100,7 +101,7 @@ def _print(results: list[dict[str, Any]], as_json: bool, as_csv: bool) -> None:
     if as_json:
         print_json({"format": FORMAT, "results": results})
         return
-    rows = [dict(zip(_HEADER, _row(result))) for result in results]
+    rows = [_row(result) for result in results]
     if as_csv:
         from mlcli.report.spreadsheet import as_text, rows_as_csv
 
@@ -122,20 +123,16 @@ def _cells(row: dict[str, Any]) -> list[str]:
     return [row["name"], model, row["n_support"] or "", *scores, row["run"] or ""]
 
 
-def _row(result: dict[str, Any]) -> tuple[Any, ...]:
-    file = str(Path((result["settings"]["file"] or BUNDLED[0]).removeprefix(BUNDLED_PREFIX)))
-    if "error" in result:
-        return result["name"], file, result["command"], None, None, None, None, None, result["error"]
+def _row(result: dict[str, Any]) -> dict[str, Any]:
+    """The summary's columns, None where a run has no value."""
+    row = {key: result.get(key) for key in _HEADER}
+    row["file"] = str(Path((result["settings"]["file"] or BUNDLED[0]).removeprefix(BUNDLED_PREFIX)))
+    if row["error"]:
+        return row
     model = result["models"][-1]
-    support = model["n_support"] and f"[{' '.join(map(str, model['n_support']))}]"
-    scores = model["accuracy"], model["macro"] and model["macro"]["f1"]
-    return (
-        result["name"],
-        file,
-        result["command"],
-        describe_params(model["params"], brief=True),
-        support,
-        *scores,
-        result["run"],
-        None,
-    )
+    return row | {
+        "params": describe_params(model["params"], brief=True),
+        "n_support": model["n_support"] and support_counts(model["n_support"]),
+        "accuracy": model["accuracy"],
+        "macro_f1": model["macro"] and model["macro"]["f1"],
+    }

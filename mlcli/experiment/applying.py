@@ -105,4 +105,4 @@ def _score(rows: NewRows, prediction: Prediction, labels: list[str], notes: list
     labelled = np.flatnonzero(truth >= 0)
     notes += label_notes
     labels += unknown
-    return all_scores(truth[labelled], prediction.take(labelled, len(labels)), labels)
+    return all_scores(truth[labelled], prediction.take(labelled).widened(len(labels)), labels)

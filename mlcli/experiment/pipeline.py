@@ -106,7 +106,7 @@ class _Steps:
             classifier, prediction, fit_seconds, predict_seconds = outcomes[at]
             self._add("fit", fit_seconds)
             self._add("predict", predict_seconds)
-            prediction = prediction.take(np.arange(len(each.values)), len(self.plan.labels))
+            prediction = prediction.widened(len(self.plan.labels))
             trials.append(Trial(classifier, each.train, each.values, each.truth, each.rows, prediction))
         return trials
 

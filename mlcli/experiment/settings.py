@@ -142,7 +142,7 @@ class Experiment:
             if command not in OPTIONS[name].commands:
                 raise InputError(f"{as_flag(name)} has no effect with {command}. Leave it out.")
             given[name] = parse_option(name, value)
-        return cls(command, None if file is None else _parse("FILE", values.text, file), given, **given)
+        return cls(command, None if file is None else parse_file(file), given, **given)
 
     @property
     def read_options(self) -> ReadOptions:
@@ -216,6 +216,10 @@ def parse_option(name: str, value: Any) -> Any:
     if not parsed:
         raise InputError(f"{as_flag(name)} is an empty list. Give a value, or leave it out.")
     return tuple(parsed if name == "query" else dict.fromkeys(parsed))
+
+
+def parse_file(value: Any) -> str:
+    return _parse("FILE", values.text, value)
 
 
 def anchor_paths(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:

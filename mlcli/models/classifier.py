@@ -28,12 +28,16 @@ class Prediction:
         classes, scores = [part.classes for part in parts], [part.scores for part in parts]
         return cls(np.concatenate(classes), np.concatenate(scores), parts[0].are_probabilities)
 
-    def take(self, rows: Ints, n_labels: int | None = None) -> "Prediction":
-        """Some rows, with columns added for labels up to `n_labels` that the model does not know."""
-        added = (n_labels or self.scores.shape[1]) - self.scores.shape[1]
-        absent = 0 if self.are_probabilities else -np.inf
-        scores = np.pad(self.scores[rows], ((0, 0), (0, added)), constant_values=absent)
-        return Prediction(self.classes[rows], scores, self.are_probabilities)
+    def take(self, rows: Ints) -> "Prediction":
+        return Prediction(self.classes[rows], self.scores[rows], self.are_probabilities)
+
+    def widened(self, n_labels: int, known: Ints | None = None) -> "Prediction":
+        """With a column for each of `n_labels`. The present ones go to `known`, by default the first."""
+        if n_labels == self.scores.shape[1]:
+            return self
+        scores = np.full((len(self.scores), n_labels), 0 if self.are_probabilities else -np.inf, float)
+        scores[:, slice(self.scores.shape[1]) if known is None else known] = self.scores
+        return Prediction(self.classes, scores, self.are_probabilities)
 
 
 @dataclass(frozen=True)
@@ -76,13 +80,8 @@ class Classifier:
             scores = apply_sigmoids(self.sigmoids, scores)
             is_top = scores[np.arange(len(scores)), predicted] == scores.max(axis=1)
             predicted = np.where(is_top, predicted, scores.argmax(axis=1))
-        if len(self.classes) < self.n_labels:
-            known, scores = (
-                scores,
-                np.full((len(scores), self.n_labels), 0 if self.probability else -np.inf, float),
-            )
-            scores[:, self.classes] = known
-        return Prediction(self.classes[predicted], scores, self.probability)
+        prediction = Prediction(self.classes[predicted], scores, self.probability)
+        return prediction.widened(self.n_labels, self.classes)
 
     def explain(self, values: Floats) -> Evidence:
         """The neighbours that voted, or the support vectors that weighed most."""

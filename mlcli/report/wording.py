@@ -69,9 +69,14 @@ def model_title(model: ModelSummary) -> str:
     return f"{'kNN' if model['model'] == 'knn' else 'SVC'}{role}  {describe_params(model['params'])}"
 
 
+def support_counts(n_support: Sequence[int]) -> str:
+    """`[187 180]`, as NumPy prints scikit-learn's `n_support_`."""
+    return f"[{' '.join(map(str, n_support))}]"
+
+
 def support_line(n_support: Sequence[int], labels: Sequence[str]) -> str:
     by_class = ", ".join(f"{label}: {n}" for label, n in zip(labels, n_support))
-    return f"[{' '.join(map(str, n_support))}]  {by_class}"
+    return f"{support_counts(n_support)}  {by_class}"
 
 
 def score_rows(scores: Scores) -> list[list[str]]:

@@ -3,7 +3,6 @@
 import io
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -15,7 +14,7 @@ from mlcli.tables.body import Body, parse_columns
 from mlcli.tables.cells import decimal_mark, is_number, name_key
 from mlcli.tables.layout import COMMENT_MARKS, Row, find_layout, sample_size
 from mlcli.tables.separators import SEPARATORS, SPACES, find_separator, split_rows, usual_width
-from mlcli.tables.sheet import Hints, Sheet, distinct_names
+from mlcli.tables.sheet import Hints, Sheet, distinct_names, no_rows
 from mlcli.tables.source import ReadOptions
 
 
@@ -32,7 +31,7 @@ def read_delimited(name: str, text: bytes, path: str | None, options: ReadOption
     layout = find_layout(rows, options.header, hints)
     sample = [row for row in rows[layout.start :] if any(row)]
     if not sample:
-        raise InputError(f"{name} has no data rows. Give a table with one row for each example.")
+        raise no_rows(name)
 
     width = usual_width(sample)
     header = _fit_header(name, layout.header, sample, width, sep, hints)
@@ -42,10 +41,17 @@ def read_delimited(name: str, text: bytes, path: str | None, options: ReadOption
     if decimal is None and sep == ";":
         _refuse_doubtful_points(name, names, sample)
     first_line = numbered[layout.start][0]
-    offset = sum(len(line.encode()) for line in lines[:first_line])
-    mark = "," if decimal == "," != sep else "."
-    body = Body(name, text, offset, first_line, sep, decimal=mark, path=path if first_line < 2 else None)
-    body = replace(body, header=layout.header, keeps_gap_rows=bool(hints.names))
+    body = Body(
+        name,
+        text,
+        offset=sum(len(line.encode()) for line in lines[:first_line]),
+        first_line=first_line,
+        sep=sep,
+        decimal="," if decimal == "," != sep else ".",
+        path=path if first_line < 2 else None,
+        header=layout.header,
+        keeps_gap_rows=bool(hints.names),
+    )
 
     filled = [at for at in range(len(names)) if any(at < len(row) and row[at] for row in sample)]
     verbatim = {*hints.verbatim(names[: filled[-1] + 1]), *range(filled[-1] + 1, len(names))}

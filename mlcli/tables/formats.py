@@ -20,7 +20,7 @@ from mlcli.tables.cells import decimal_mark, spell
 from mlcli.tables.delimited import read_delimited
 from mlcli.tables.layout import find_layout, sample_size
 from mlcli.tables.separators import SPACES
-from mlcli.tables.sheet import Column, Hints, Sheet, Texts, distinct_names, encoding_note, locate
+from mlcli.tables.sheet import Column, Hints, Sheet, Texts, distinct_names, encoding_note, locate, no_rows
 from mlcli.tables.source import ReadOptions, Source, check_size, load, to_utf8
 
 Data: TypeAlias = str | pd.DataFrame | None
@@ -73,7 +73,7 @@ def _refuse_unused(options: ReadOptions, kind: str, *used: str) -> None:
 
 def _sheet(name: str, columns: list[Column], kind: str, **details: Any) -> Sheet:
     if not columns or not len(columns[0].cells):
-        raise InputError(f"{name} has no data rows. Give a table with one row for each example.")
+        raise no_rows(name)
     return Sheet(name, columns, np.arange(1, len(columns[0].cells) + 1), kind, **details)
 
 

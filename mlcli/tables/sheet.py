@@ -134,6 +134,10 @@ class Sheet:
         return index
 
 
+def no_rows(name: str) -> InputError:
+    return InputError(f"{name} has no data rows. Give a table with one row for each example.")
+
+
 def encoding_note(sheet: Sheet) -> Note:
     advice = "If names look wrong, give --encoding: utf-8, gbk for Chinese, or cp1252 for Western European."
     return Note(code="encoding", text=f"{sheet.name} is read as {sheet.encoding}. {advice}")
