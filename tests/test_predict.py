@@ -117,6 +117,8 @@ def test_new_rows_are_read_as_the_training_rows_were(cli, write, training, rows,
 def test_percentages_are_never_mixed_with_plain_numbers(cli, write, trained, given):
     cli("knn -k 1 --save m --test", write(f"rate,c / 12{trained},lo / 92{trained},hi"), "t.csv")
     assert cli("predict m -", stdin=f"rate\n92{given}\n").refused("training file")
+    assert cli(f"knn t.csv -k 1 --query 12{given}").refused("training file")
+    assert cli(f"knn t.csv -k 1 --query 12{trained}").out == "lo\n"
 
 
 def test_a_knn_tie_goes_to_the_earlier_row_of_the_file(cli, write):

@@ -14,7 +14,7 @@ from mlcli.tables.cells import is_number_gap, name_key, parse_number, value_key
 from mlcli.tables.formats import Data, read_sheet
 from mlcli.tables.labels import merge_spellings, read_classes
 from mlcli.tables.matching import layouts, match_columns
-from mlcli.tables.numbers import check_percent, read_numbers, without_unit
+from mlcli.tables.numbers import check_percent, is_percentage, percent_mismatch, read_numbers, without_unit
 from mlcli.tables.sheet import Column, Hints, Sheet
 from mlcli.tables.source import ReadOptions, Source
 from mlcli.tables.table import Feature, Schema, stack
@@ -133,6 +133,8 @@ def _query_value(query: str, cell: str, feature: Feature, notes: list[Note]) -> 
     value = np.nan if is_number_gap(cell) else parse_number(without_unit(cell, feature.unit), ".")
     if value is None or abs(value) > limits.MAGNITUDE:
         raise InputError(f"--query {quote(query)}: {quote(feature.name)} needs a number, not {quote(cell)}.")
+    if problem := percent_mismatch(is_percentage(cell), feature.unit == "%", abs(value)):
+        raise InputError(f"--query {quote(query)}: {quote(cell)} {problem}.")
     return value
 
 

@@ -22,17 +22,25 @@ def read_numbers(sheet: Sheet, column: Column, unit: str = "") -> Floats | Ints:
 
 
 def has_percent(column: Column) -> bool:
-    return isinstance(column.cells, Texts) and any(map(_is_percent, column.cells.distinct))
+    return isinstance(column.cells, Texts) and any(map(is_percentage, column.cells.distinct))
+
+
+def percent_mismatch(is_percent: bool, is_expected: bool, largest: float) -> str | None:
+    """12% is 0.12, so new values must be written as the training rows wrote them."""
+    if is_percent and not is_expected:
+        return "is a percentage, but the training file has plain numbers. Write it as they are"
+    if is_expected and not is_percent and largest > 1:
+        return "is a plain number, but the training file has percentages. Add the % sign"
+    return None
 
 
 def check_percent(sheet: Sheet, column: Column, values: Floats | Ints, is_expected: bool) -> None:
-    """12% is 0.12, so new rows must write such a column as the training rows did."""
-    if has_percent(column) and not is_expected:
-        problem = "is a percentage, but the training file has plain numbers. Write it as they are"
-        raise _bad_cell(sheet, column, column.texts().where(_is_percent), problem)
-    if is_expected and not has_percent(column) and (np.abs(values) > 1).any():
-        problem = "is a plain number, but the training file has percentages. Add the % sign"
-        raise _bad_cell(sheet, column, np.abs(values) > 1, problem)
+    is_percent = has_percent(column)
+    if not (is_percent or is_expected):
+        return
+    if problem := percent_mismatch(is_percent, is_expected, float(np.fmax.reduce(np.abs(values)))):
+        bad = column.texts().where(is_percentage) if is_percent else np.abs(values) > 1
+        raise _bad_cell(sheet, column, bad, problem)
 
 
 def without_unit(text: str, unit: str) -> str:
@@ -42,7 +50,7 @@ def without_unit(text: str, unit: str) -> str:
     return re.sub(rf"(?i)(?<=\d) *{re.escape(unit.removesuffix('s'))}s?$", "", text)
 
 
-def _is_percent(text: str) -> bool:
+def is_percentage(text: str) -> bool:
     return text.endswith(("%", "％"))
 
 
@@ -61,7 +69,7 @@ def _parse(sheet: Sheet, column: Column, cells: Texts, unit: str) -> Floats:
         advice = "Correct it, leave it blank, or leave the column out with --ignore"
         raise _bad_cell(sheet, column, strays[cells.codes], f"is not a number like the rest. {advice}")
 
-    percent = np.array(list(map(_is_percent, texts)))
+    percent = np.array(list(map(is_percentage, texts)))
     if percent.any() and (bare := ~percent & (np.abs(values) > 1)).any():
         rare = min(bare[cells.codes], percent[cells.codes], key=np.count_nonzero)
         raise _bad_cell(sheet, column, rare, "mixes percentages with plain numbers. Write them all one way")
