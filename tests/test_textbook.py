@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from sklearn import metrics, preprocessing
+from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics import pairwise
 from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsClassifier
@@ -65,6 +66,8 @@ def test_the_origin_is_b(cli):
         ("svc --class-weight balanced --scale minmax", SVC(class_weight="balanced")),
         ("svc --scale none --stratify", SVC()),
         ("kernel --kernel laplacian", SVC(kernel=lambda X, Y: pairwise.laplacian_kernel(X, Y, 0.24))),
+        ("svc --kernel matern --gamma 0.125", SVC(kernel=Matern(length_scale=2, nu=1.5))),
+        ("svc --kernel Matérn --gamma 0.125 --solver fast", SVC(kernel=Matern(length_scale=2, nu=1.5))),
         ("knn -k 1 --metric chebyshev", KNeighborsClassifier(1, metric="chebyshev")),
         (
             "knn -k 7 --weights distance --metric cosine",

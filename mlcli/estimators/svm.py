@@ -141,7 +141,7 @@ class _Svm(BaseEstimator):
 class SVC(ClassifierMixin, _Svm):
     """A support-vector classifier, in the place of `sklearn.svm.SVC`.
 
-    `kernel` may also be "laplacian"; a callable `(X, Y) -> matrix` is evaluated in tiles.
+    `kernel` may also be "laplacian" or "matern"; a callable `(X, Y) -> matrix` is evaluated in tiles.
     `solver` is "auto", "libsvm" or "fast". `n_jobs=None` uses every free core, and never changes the answer.
     `shrinking`, `cache_size`, `verbose` and `random_state` are accepted and have no effect.
     """

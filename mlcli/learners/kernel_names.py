@@ -5,6 +5,7 @@ KERNELS = {
     "linear": (),
     "rbf": ("gamma",),
     "laplacian": ("gamma",),
+    "matern": ("gamma",),
     "sigmoid": ("gamma", "coef0"),
     "poly": KERNEL_ARGUMENTS,
 }

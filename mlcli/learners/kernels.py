@@ -15,6 +15,9 @@ KernelFunction = Callable[[Matrix, Matrix], Floats]
 Precision = type[np.floating]
 
 CANCELLATION_LIMIT = 1e5  # gamma * xx above which 2xy - xx - yy keeps under eleven digits
+# With this factor, a gamma gives the Matérn kernel the length scale that it gives the RBF kernel.
+MATERN_FACTOR = 6
+MATERN_REACH = 50  # from this root on, a value is as good as 0
 _COMPILED_FROM = 3e8  # kernel values that NumPy computes in the time that loading the compiled loops takes
 _MOST_CELLS_MADE_DENSE = 2**22  # a sparse table this small is not worth loading them for either
 _HIGHEST_COMPILED_DEGREE = 7
@@ -29,7 +32,7 @@ def rbf_kernel(X: ArrayLike, Y: ArrayLike | None = None, gamma: float = 0.24) ->
         raise ValueError(
             f"X and Y need the same columns, but their shapes are {left.shape} and {right.shape}"
         )
-    matrix = _rbf_gram(left, right, gamma).matrix()
+    matrix = _euclidean_gram(left, right, gamma, _exp).matrix()
     return np.minimum(matrix, 1, out=matrix)
 
 
@@ -58,7 +61,7 @@ class Kernel:
 
     @property
     def uses_distances(self) -> bool:
-        return self.name in ("rbf", "laplacian") and not self.function
+        return self.name in ("rbf", "laplacian", "matern") and not self.function
 
     @property
     def has_compiled_form(self) -> bool:
@@ -85,9 +88,11 @@ class Kernel:
             return Gram(X, Y, lambda A, B: self._of_products(dense(A @ B.T)))
         X, Y = dense(X), dense(Y)
         if self.name == "rbf":
-            return _rbf_gram(X, Y, self.gamma)
+            return _euclidean_gram(X, Y, self.gamma, _exp)
+        if self.name == "matern":
+            return _euclidean_gram(X, Y, self.gamma, _matern)
         if self.name == "laplacian":
-            return Gram(X, Y, lambda A, B: _decay(A, B, self.gamma, "cityblock"))
+            return Gram(X, Y, lambda A, B: _exp(_exponents(A, B, self.gamma, "cityblock")))
         return Gram(X, Y, lambda A, B: self._of_products(A @ B.T))
 
     def diagonal(self, X: Matrix) -> Floats:
@@ -127,8 +132,8 @@ def squared_norms(X: Matrix) -> Floats:
     return X.power(2).sum(axis=1) if is_sparse(X) else np.einsum("ij,ij->i", X, X)
 
 
-def _rbf_gram(X: Floats, Y: Floats, gamma: float) -> Gram:
-    """gamma * (2xy - xx - yy) as one matrix product: [x, xx, 1] . gamma * [2y, -1, -yy].
+def _euclidean_gram(X: Floats, Y: Floats, gamma: float, function: Callable[[Floats], Floats]) -> Gram:
+    """A function of gamma * (2xy - xx - yy), which is the product [x, xx, 1] . gamma * [2y, -1, -yy].
 
     The norms ride along as two more columns, so the only n by m array is the result.
     Centring changes no distance and keeps the three terms from cancelling.
@@ -138,11 +143,11 @@ def _rbf_gram(X: Floats, Y: Floats, gamma: float) -> Gram:
         left = _with_norms(X, centre)
         right = left.copy() if Y is X else _with_norms(Y, centre)
     if not gamma * float(right[:, -2].max(initial=0)) < CANCELLATION_LIMIT:
-        return Gram(X, Y, lambda A, B: _decay(A, B, gamma, "sqeuclidean"))
+        return Gram(X, Y, lambda A, B: function(_exponents(A, B, gamma, "sqeuclidean")))
     right[:, :-2] *= 2 * gamma
     right[:, -1] = -gamma * right[:, -2]
     right[:, -2] = -gamma
-    return Gram(left, right, _exp_of_dot)
+    return Gram(left, right, lambda A, B: function(A @ B.T))
 
 
 def _with_norms(X: Floats, centre: Any) -> Floats:
@@ -152,14 +157,23 @@ def _with_norms(X: Floats, centre: Any) -> Floats:
     return extended
 
 
-def _exp_of_dot(A: Floats, B: Floats) -> Floats:
-    exponents = A @ B.T
+def _exp(exponents: Floats) -> Floats:
     return np.exp(exponents, out=exponents)
 
 
-def _decay(A: Floats, B: Floats, gamma: float, metric: str) -> Floats:
+def _matern(exponents: Floats) -> Floats:
+    """(1 + r) * exp(-r), the Matérn kernel of smoothness 3/2, from the RBF kernel's exponents."""
+    exponents *= -MATERN_FACTOR
+    roots = np.sqrt(exponents.clip(0, MATERN_REACH**2, out=exponents), out=exponents)
+    values = np.exp(-roots)
+    roots += 1
+    values *= roots
+    return values
+
+
+def _exponents(A: Floats, B: Floats, gamma: float, metric: str) -> Floats:
     from scipy.spatial.distance import cdist
 
     distances = cdist(A, B, metric)
     distances *= -gamma
-    return np.exp(distances, out=distances)
+    return distances

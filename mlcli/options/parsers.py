@@ -100,7 +100,7 @@ def kernel(value: Any) -> str:
     name = str(value).strip()
     if re.fullmatch(r"[^\0]+\.py:\w+", name):
         return name
-    if (name := name.lower().replace("polynomial", "poly")) in KERNELS:
+    if (name := name.lower().replace("polynomial", "poly").replace("é", "e")) in KERNELS:
         return name
     raise Unlisted((*KERNELS, "FILE.py:FUNCTION"), value)
 

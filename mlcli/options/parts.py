@@ -66,7 +66,8 @@ class Modelling:
     C: tuple[float, ...] = searched(parsers.positive, "NUMBER",
         "The cost of a training error. Default: 1.", learner="svm", aliases=("-C", "--c"), is_common=True)
     kernel: tuple[str, ...] = searched(parsers.kernel, "NAME",
-        "rbf (default), linear, poly, sigmoid, laplacian or FILE.py:FUNCTION.", learner="svm", is_common=True)
+        "rbf (default), linear, poly, sigmoid, laplacian, matern or FILE.py:FUNCTION.",
+        learner="svm", is_common=True)
     gamma: tuple[float | str, ...] = searched(parsers.gamma, "NUMBER",
         "How narrow the kernel is: a number, scale or auto. Default: scale (the kernel command uses 0.24).",
         learner="svm")

@@ -81,6 +81,7 @@ def tables():
         ("tune-c t.csv --C 0.3,3 --stratify --seed 3", []),
         ("kernel t.csv --kernel k.py:own", []),
         ("svc t.csv --kernel laplacian --scale minmax --class-weight balanced --score roc-auc", []),
+        ("svc t.csv --kernel matern", []),
         ("svc train.csv --test test.csv", ["s.data.csv", "s.test.csv"]),
         ("svc train.csv --test t.csv --scale none", []),
         ("svc semicolons.csv --test-size 50", ["s.data.csv"]),

@@ -45,13 +45,22 @@ def _kernel(model: Model, user_kernels: Mapping[str, UserKernel], locate: Locate
         spec = user_kernels[name].spec
         own = f"own_kernel({_joined(locate(file_of(spec)), literal(function_of(spec)), settings)})"
         imports = ("import sys", "functools.partial", "runpy.run_path")
-        if is_sparse(model.points):
-            return Code(f"kernel=on_dense_rows({own})", imports, (_OWN_KERNEL, _ON_DENSE_ROWS))
-        return Code(f"kernel={own}", imports, (_OWN_KERNEL,))
+        return _of_dense_rows(model, Code(own, imports, (_OWN_KERNEL,)))
     if name == "laplacian":
         needed = ("functools.partial", "sklearn.metrics.pairwise.laplacian_kernel")
         return Code(f"kernel=partial(laplacian_kernel, {settings})", needed)
+    if name == "matern":
+        matern = f"Matern(length_scale=(2 * {literal(model.params['gamma'])}) ** -0.5, nu=1.5)"
+        return _of_dense_rows(model, Code(matern, ("sklearn.gaussian_process.kernels.Matern",)))
     return Code(_joined(keywords(kernel=name), settings))
+
+
+def _of_dense_rows(model: Model, function: Code) -> Code:
+    """The argument `kernel`, for a function that takes no sparse rows."""
+    if is_sparse(model.points):
+        definitions = (*function.definitions, _ON_DENSE_ROWS)
+        return Code(f"kernel=on_dense_rows({function.text})", function.imports, definitions)
+    return Code(f"kernel={function.text}", function.imports, function.definitions)
 
 
 def _joined(*arguments: str) -> str:

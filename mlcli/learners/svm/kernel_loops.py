@@ -1,8 +1,8 @@
 """Compiled loops that give one row's kernel values with many rows, dense or sparse.
 
-Every built-in kernel is a function of one sum over the columns: of squared differences (RBF), of absolute
-differences (Laplacian), or of products. The dense columns add their terms in loops that vectorise. The
-sparse columns add `own`, what each row would add against a row of zeros, and then correct that where
+Every built-in kernel is a function of one sum over the columns: of squared differences (RBF, Matérn), of
+absolute differences (Laplacian), or of products. The dense columns add their terms in loops that vectorise.
+The sparse columns add `own`, what each row would add against a row of zeros, and then correct that where
 both rows have a value. packed.py makes the arrays.
 """
 
@@ -14,8 +14,10 @@ from numba.extending import overload
 
 from mlcli.arrays import Floats, Ints
 from mlcli.learners.compiled import compiled_fused, compiled_inline
+from mlcli.learners.kernels import MATERN_FACTOR, MATERN_REACH
 
-RBF, LAPLACIAN, POLYNOMIAL, SIGMOID = range(4)
+SQUARES, ABSOLUTES, PRODUCTS = range(3)  # the terms of the sum
+DECAY, MATERN, POWER, TANH = range(4)  # the function of the sum
 COLUMN_GROUP = 4  # dense columns are summed this many at a time, and padded with zeros to a multiple of it
 
 _BLOCK = 2048  # sums that stay in the first-level cache while every column is added to them
@@ -30,7 +32,8 @@ _TANH_IS_ONE = 60  # from 2 to this power, adding 1 changes nothing
 
 
 class Formula(NamedTuple):
-    kind: int
+    terms: int
+    function: int
     gamma: float
     coef0: float
     degree: int
@@ -59,14 +62,16 @@ def fill_row(formula: Formula, rows: Packed, row: int, columns: Packed, out: Flo
     else:
         for at in range(len(out)):
             out[at] = own + others[at]
-        _add_dense(formula.kind, rows.dense, row, columns.dense, out)
+        _add_dense(formula.terms, rows.dense, row, columns.dense, out)
     if len(columns.values):
-        _add_sparse(formula.kind, rows, row, columns, out)
+        _add_sparse(formula.terms, rows, row, columns, out)
 
-    if formula.kind == POLYNOMIAL:
+    if formula.function == POWER:
         _power(out, formula.gamma, formula.coef0, formula.degree)
-    elif formula.kind == SIGMOID:
+    elif formula.function == TANH:
         _tanh(out, formula.gamma, formula.coef0)
+    elif formula.function == MATERN:
+        _matern(out, formula.gamma)
     else:
         _decay(out, formula.gamma)
 
@@ -78,19 +83,19 @@ def fill_tile(formula: Formula, rows: Packed, wanted: Ints, columns: Packed, out
 
 
 @compiled_inline
-def _add_dense(kind: int, rows: Floats, row: int, columns: Floats, out: Floats) -> None:
+def _add_dense(terms: int, rows: Floats, row: int, columns: Floats, out: Floats) -> None:
     for start in range(0, len(out), _BLOCK):
         # Unsigned positions spare the check for negative ones, which would stop the loops from vectorising.
         block = range(np.uint64(start), np.uint64(min(start + _BLOCK, len(out))))
         for first in range(0, len(columns), COLUMN_GROUP):
             p, q, r, s = rows[row, first], rows[row, first + 1], rows[row, first + 2], rows[row, first + 3]
             a, b, c, d = columns[first], columns[first + 1], columns[first + 2], columns[first + 3]
-            if kind == RBF:
+            if terms == SQUARES:
                 for at in block:
                     out[at] = (
                         out[at] + (a[at] - p) ** 2 + (b[at] - q) ** 2 + (c[at] - r) ** 2 + (d[at] - s) ** 2
                     )
-            elif kind == LAPLACIAN:
+            elif terms == ABSOLUTES:
                 for at in block:
                     out[at] += (abs(a[at] - p) + abs(b[at] - q)) + (abs(c[at] - r) + abs(d[at] - s))
             else:
@@ -99,16 +104,16 @@ def _add_dense(kind: int, rows: Floats, row: int, columns: Floats, out: Floats) 
 
 
 @compiled_inline
-def _add_sparse(kind: int, rows: Packed, row: int, columns: Packed, out: Floats) -> None:
+def _add_sparse(terms: int, rows: Packed, row: int, columns: Packed, out: Floats) -> None:
     places, values = columns.places, columns.values
     for entry in range(rows.starts[row], rows.starts[row + 1]):
         column, value = rows.places[entry], rows.values[entry]
         entries = range(np.uint64(columns.starts[column]), np.uint64(columns.starts[column + 1]))
-        if kind == LAPLACIAN:
+        if terms == ABSOLUTES:
             for at in entries:
                 out[places[at]] += abs(values[at] - value) - abs(values[at]) - abs(value)
         else:
-            factor = -(value + value) if kind == RBF else value
+            factor = -(value + value) if terms == SQUARES else value
             for at in entries:
                 out[places[at]] += factor * values[at]
 
@@ -139,6 +144,16 @@ def _decay(values: Floats, gamma: float) -> None:
     scale, zero = values.dtype.type(-_LOG2_E * gamma), values.dtype.type(0)
     for at in range(len(values)):
         values[at] = _exp2(min(scale * values[at], zero))
+
+
+@compiled_inline
+def _matern(values: Floats, gamma: float) -> None:
+    """(1 + r) * exp(-r) in place, where r is the root of MATERN_FACTOR * gamma * values."""
+    number = values.dtype.type
+    scale, to_base_two, one = number(MATERN_FACTOR * gamma), number(-_LOG2_E), number(1)
+    for at in range(len(values)):
+        root = np.sqrt(min(max(scale * values[at], number(0)), number(MATERN_REACH**2)))
+        values[at] = (one + root) * _exp2(to_base_two * root)
 
 
 def _exp2(exponent: Any) -> Any:

@@ -14,9 +14,15 @@ from mlcli.learners.gram import TILE_CELLS, Gram
 from mlcli.learners.kernels import CANCELLATION_LIMIT, Kernel, Precision, squared_norms
 from mlcli.learners.svm import kernel_loops
 from mlcli.learners.svm.algebra import transposed
-from mlcli.learners.svm.kernel_loops import COLUMN_GROUP, LAPLACIAN, POLYNOMIAL, RBF, SIGMOID, Formula, Packed
+from mlcli.learners.svm.kernel_loops import ABSOLUTES, COLUMN_GROUP, PRODUCTS, SQUARES, Formula, Packed
 
-_KINDS = {"rbf": RBF, "laplacian": LAPLACIAN, "poly": POLYNOMIAL, "sigmoid": SIGMOID}
+_FORMS = {
+    "rbf": (SQUARES, kernel_loops.DECAY),
+    "matern": (SQUARES, kernel_loops.MATERN),
+    "laplacian": (ABSOLUTES, kernel_loops.DECAY),
+    "poly": (PRODUCTS, kernel_loops.POWER),
+    "sigmoid": (PRODUCTS, kernel_loops.TANH),
+}
 # A sparse column costs its share of filled cells squared, and at this share as much as a dense one.
 _SPARSE_BELOW = 0.22
 _FEWEST_SPARSE = 8  # columns of a dense table; fewer would not repay their bookkeeping
@@ -36,9 +42,9 @@ class PackedKernel:
     def __init__(self, kernel: Kernel, X: Matrix, Y: Matrix, dtype: Precision) -> None:
         self.dtype = dtype
         self.formula = (
-            Formula(POLYNOMIAL, 1.0, 0.0, 1)
+            Formula(*_FORMS["poly"], 1.0, 0.0, 1)
             if kernel.is_linear
-            else Formula(_KINDS[kernel.name], float(kernel.gamma), float(kernel.coef0), int(kernel.degree))
+            else Formula(*_FORMS[kernel.name], float(kernel.gamma), float(kernel.coef0), int(kernel.degree))
         )
         layout = _SparseLayout(Y, self.formula) if is_sparse(Y) else _DenseLayout(Y, self.formula)
         self.right = layout.pack(Y, dtype)
@@ -60,7 +66,7 @@ class PackedKernel:
         """For each row of Y, its sum with a row of zeros: the size of the terms whose rounding shows."""
         values = self.right.dense
         return self.right.own + (
-            np.abs(values).sum(axis=1) if self.formula.kind == LAPLACIAN else squared_norms(values)
+            np.abs(values).sum(axis=1) if self.formula.terms == ABSOLUTES else squared_norms(values)
         )
 
     def gram(self) -> Gram:
@@ -76,10 +82,10 @@ class PackedKernel:
         return Gram(left, right, self._by_product, self._product_columns, self.dtype, width, cells)
 
     def _suits_product(self) -> bool:
-        kind = self.formula.kind
-        if kind == LAPLACIAN or self.dense_width < _PRODUCT_FROM:
+        terms = self.formula.terms
+        if terms == ABSOLUTES or self.dense_width < _PRODUCT_FROM:
             return False
-        return kind != RBF or self.formula.gamma * float(self.sizes.max(initial=0)) < CANCELLATION_LIMIT
+        return terms != SQUARES or self.formula.gamma * float(self.sizes.max(initial=0)) < CANCELLATION_LIMIT
 
     def _by_loop(self, rows: Ints, columns: Packed) -> Floats:
         tile = np.empty((len(rows), len(columns.own)), self.dtype)
@@ -89,16 +95,16 @@ class PackedKernel:
     def _by_product(self, rows: Ints, prepared: tuple[Floats, Packed]) -> Floats:
         factors, columns = prepared
         left = self.left.dense.take(rows, axis=0)
-        if self.formula.kind == RBF:
+        if self.formula.terms == SQUARES:
             left *= -2
         tile = left @ factors.T
         kernel_loops.fill_tile(self.formula, self._product_rows, np.ascontiguousarray(rows), columns, tile)
         return tile
 
-    # For the RBF kernel, a squared distance is xx + yy - 2xy, and the matrix product gives the last term.
+    # A squared distance is xx + yy - 2xy, and the matrix product gives the last term.
     @cached_property
     def _product_rows(self) -> Packed:
-        if self.formula.kind != RBF:
+        if self.formula.terms != SQUARES:
             return self.left
         return self.left._replace(own=self.left.own + squared_norms(self.left.dense))
 
@@ -107,37 +113,37 @@ class PackedKernel:
         is_run = bool((np.diff(rows) == 1).all())  # then they need no copy
         factors = self.right.dense[slice(rows[0], rows[-1] + 1) if is_run else rows]
         rest = self.right._replace(dense=np.empty((0, 0), self.dtype))
-        if self.formula.kind == RBF:
+        if self.formula.terms == SQUARES:
             rest = rest._replace(own=self.sizes)
         return factors, _transposed(rest, np.ascontiguousarray(rows), self.sparse_width)
 
 
 class _DenseLayout:
     def __init__(self, Y: Floats, formula: Formula) -> None:
-        self.kind = formula.kind
+        self.terms = formula.terms
         sample = Y[:: max(1, len(Y) // _SAMPLE_ROWS)] if len(Y) else np.zeros((1, Y.shape[1]))
         # A value that fills more than half of a column is its median.
         self.centre = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
         is_thin = (sample != self.centre).mean(axis=0) < _SPARSE_BELOW
         if is_thin.sum() >= _FEWEST_SPARSE and len(Y):
             reach = np.maximum(Y.max(axis=0) - self.centre, self.centre - Y.min(axis=0))
-            reach += 0 if self.kind in (RBF, LAPLACIAN) else np.abs(self.centre)
-            is_thin &= formula.gamma * reach ** (1 if self.kind == LAPLACIAN else 2) < _LARGEST_SPARSE_TERM
+            reach += 0 if self.terms != PRODUCTS else np.abs(self.centre)
+            is_thin &= formula.gamma * reach ** (1 if self.terms == ABSOLUTES else 2) < _LARGEST_SPARSE_TERM
         is_thin &= is_thin.sum() >= _FEWEST_SPARSE
         self.dense_columns, self.sparse_columns = np.flatnonzero(~is_thin), np.flatnonzero(is_thin)
         # Centring changes no distance, and lets float32 hold more of each value.
-        self.centre[~is_thin] = sample.mean(axis=0)[~is_thin] if self.kind in (RBF, LAPLACIAN) else 0
+        self.centre[~is_thin] = sample.mean(axis=0)[~is_thin] if self.terms != PRODUCTS else 0
 
     def pack(self, X: Matrix, dtype: Precision) -> Packed:
         X = np.ascontiguousarray(dense(X), dtype=float).view()
         X.flags.writeable = False  # Numba would compile once for read-only arrays, and again for the others
         values = _padded(len(X), len(self.dense_columns), dtype)
-        return _split(X, self.centre, self.dense_columns, self.sparse_columns, self.kind, values)
+        return _split(X, self.centre, self.dense_columns, self.sparse_columns, self.terms, values)
 
 
 class _SparseLayout:
     def __init__(self, Y: Matrix, formula: Formula) -> None:
-        self.kind, self.matrix_type = formula.kind, type(Y)
+        self.terms, self.matrix_type = formula.terms, type(Y)
         counts = np.bincount(Y.indices, minlength=Y.shape[1])
         self.is_filled = counts > _SPARSE_BELOW * Y.shape[0]
         self.dense_columns = np.flatnonzero(self.is_filled)
@@ -148,8 +154,8 @@ class _SparseLayout:
         values = _padded(X.shape[0], len(self.dense_columns), dtype)
         values[:, : len(self.dense_columns)] = X[:, self.dense_columns].toarray()
         own = np.zeros(X.shape[0])
-        if self.kind in (RBF, LAPLACIAN):  # with the columns that Y does not use
-            terms = (X.data**2 if self.kind == RBF else np.abs(X.data)) * ~self.is_filled[X.indices]
+        if self.terms != PRODUCTS:  # with the columns that Y does not use
+            terms = (X.data**2 if self.terms == SQUARES else np.abs(X.data)) * ~self.is_filled[X.indices]
             own = self.matrix_type((terms, X.indices, X.indptr), X.shape).sum(axis=1)
         thin = X[:, self.sparse_columns]
         starts, places = thin.indptr.astype(np.int64), thin.indices.astype(np.uint32)
@@ -161,7 +167,7 @@ def _padded(n_rows: int, width: int, dtype: Precision) -> Floats:
 
 
 @compiled
-def _split(X: Floats, centre: Floats, filled: Ints, thin: Ints, kind: int, out: Floats) -> Packed:
+def _split(X: Floats, centre: Floats, filled: Ints, thin: Ints, terms: int, out: Floats) -> Packed:
     """X - centre, with the columns `filled` in `out` and the columns `thin` sparse."""
     starts = np.zeros(len(X) + 1, np.int64)
     for row in range(len(X)):
@@ -178,15 +184,15 @@ def _split(X: Floats, centre: Floats, filled: Ints, thin: Ints, kind: int, out: 
         half_centre += centre[column] ** 2 / 2
     for row in range(len(X)):
         # With x = u + centre and y = v + centre, x . y = u . v + (u . centre + half_centre) + the same of v.
-        entry, total = starts[row], 0.0 if kind in (RBF, LAPLACIAN) else half_centre
+        entry, total = starts[row], 0.0 if terms != PRODUCTS else half_centre
         for place in range(len(thin)):
             value = X[row, thin[place]] - centre[thin[place]]
             if value != 0:
                 places[entry], values[entry] = place, value
                 total += (
                     abs(value)
-                    if kind == LAPLACIAN
-                    else value * (value if kind == RBF else centre[thin[place]])
+                    if terms == ABSOLUTES
+                    else value * (value if terms == SQUARES else centre[thin[place]])
                 )
                 entry += 1
         own[row] = total

@@ -109,7 +109,7 @@ def optimise_matrix(
     """As `optimise`, with the whole kernel matrix at hand, so that nothing is read from the source."""
     every = np.arange(len(matrix))
     unread = Packed(matrix, every, np.empty(0, np.uint32), diagonal, diagonal)
-    source = Source(Formula(0, 0.0, 0.0, 0), unread, every, unread)
+    source = Source(Formula(0, 0, 0.0, 0.0, 0), unread, every, unread)
     whole = Cache(diagonal, matrix, every, every)
     return optimise(variables, whole, source, len(matrix), tolerance, max_steps)[:2]
 

@@ -3,12 +3,19 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from mlcli.learners.kernels import Kernel
 
-NAMES = ["rbf", "laplacian", "linear", "poly", "sigmoid"]
+NAMES = ["rbf", "laplacian", "matern", "linear", "poly", "sigmoid"]
 SETTINGS = {"gamma": 0.03, "degree": 3, "coef0": 0.4}
+
+
+def reference(name, X, Y):
+    if name == "matern":
+        return Matern((2 * SETTINGS["gamma"]) ** -0.5, nu=1.5)(X, Y)
+    return pairwise_kernels(X, Y, metric=name, filter_params=True, **SETTINGS)
 
 
 def table(layout, n_rows=700):
@@ -26,7 +33,7 @@ def table(layout, n_rows=700):
 @pytest.mark.parametrize("name", NAMES)
 def test_the_compiled_loops_give_the_kernel_in_both_precisions(name, layout):
     X = table(layout)
-    expected = pairwise_kernels(X, X[:90], metric=name, filter_params=True, **SETTINGS)
+    expected = reference(name, X, X[:90])
     rows = sparse.csr_array(X) if "sparse" in layout else X
     weights, scale = np.linspace(-1, 1, 90), np.abs(expected).max()
     for dtype, error in [(np.float64, 1e-13), (np.float32, 3e-6)]:
@@ -42,7 +49,7 @@ def test_a_million_columns_are_never_made_dense(name):
     X = table("sparse", 300)
     narrow = sparse.csr_array(X)
     spread = sparse.csr_array((narrow.data, narrow.indices * 25_000, narrow.indptr), shape=(300, 1_000_000))
-    expected = pairwise_kernels(X, X[:20], metric=name, filter_params=True, **SETTINGS)
+    expected = reference(name, X, X[:20])
     np.testing.assert_allclose(Kernel(name, **SETTINGS)(spread, spread[:20]), expected, atol=1e-12)
 
 

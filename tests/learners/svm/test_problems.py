@@ -162,7 +162,7 @@ def test_more_classes_than_half_the_rows_give_no_warning():
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("unit", [1e-30, 1e25, 1e90])
-@pytest.mark.parametrize("name", ["rbf", "laplacian", "poly", "sigmoid"])
+@pytest.mark.parametrize("name", ["rbf", "laplacian", "matern", "poly", "sigmoid"])
 def test_units_beyond_the_range_of_float32_give_the_same_model(name, unit):
     X, target = table()
     gamma = 0.02 / (unit if name == "laplacian" else unit**2)
