@@ -13,6 +13,7 @@ from mlcli.blas import serial_blas
 
 Item = TypeVar("Item")
 Out = TypeVar("Out")
+Other = TypeVar("Other")
 
 _MOST_THREADS_PER_CORE = 4  # more would only cost memory
 
@@ -148,6 +149,13 @@ def parallel_map(function: Callable[[Item], Out], items: Sequence[Item]) -> list
     if failures:
         raise min(failures, key=lambda failure: failure[0])[1]
     return results
+
+
+def together(first: Callable[[], Out], second: Callable[[], Other]) -> tuple[Out, Other]:
+    """`first` runs on this thread, and `second` on an idle core or else afterwards."""
+    works: list[Callable[[], Any]] = [first, second]
+    one, other = parallel_map(lambda work: work(), works)
+    return one, other
 
 
 def interruptible(function: Callable[[], Out], tick: Callable[[], None] = lambda: None) -> Out:

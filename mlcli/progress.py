@@ -14,6 +14,7 @@ class Stage:
 
     label: str
     total: float = 1
+    is_aside: bool = False  # whether it runs beside the main work, which is then shown first
     done: float = 0
     started: float = field(default_factory=time.monotonic)
     inner: list["Stage"] = field(default_factory=list)
@@ -56,8 +57,8 @@ def current_watch() -> Watch:
 
 
 @contextmanager
-def stage(label: str, total: float = 1) -> Iterator[Stage]:
-    parent, opened = _stage.get(), Stage(label, total)
+def stage(label: str, total: float = 1, is_aside: bool = False) -> Iterator[Stage]:
+    parent, opened = _stage.get(), Stage(label, total, is_aside)
     siblings = parent.inner if parent else current_watch().stages
     siblings.append(opened)
     token = _stage.set(opened)

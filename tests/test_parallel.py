@@ -18,6 +18,7 @@ from mlcli.parallel import (
     parallel_map,
     spans,
     stop_if_cancelled,
+    together,
 )
 
 
@@ -165,7 +166,7 @@ def test_a_limit_that_is_per_thread_is_set_on_every_thread(monkeypatch):
 def test_a_blas_that_is_loaded_during_the_work_is_held_and_released_too():
     script = """
 import numpy, threadpoolctl
-from mlcli.parallel import cores, hold_new_blas, parallel_map
+from mlcli.parallel import cores, hold_new_blas, parallel_map, together
 threads = lambda: {each["num_threads"] for each in threadpoolctl.threadpool_info()}
 before = threads()
 with cores(2):
@@ -175,3 +176,10 @@ with cores(2):
 assert threads() == before
 """
     assert subprocess.run([sys.executable, "-c", script], timeout=60, check=False).returncode == 0
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_two_works_share_the_cores_and_the_first_stays_on_this_thread(jobs):
+    with cores(jobs):
+        first, second = together(threading.get_ident, threading.get_ident)
+    assert first == threading.get_ident() and (second == first) == (jobs == 1)

@@ -135,7 +135,7 @@ class _Display:
                 say("Note", text)
         if sys.stderr.isatty() and time.monotonic() - self.started > _QUIET_SECONDS:
             with suppress(OSError):  # the terminal has gone, and the job may still save its result
-                self._draw(next(iter(self.watch.stages.copy()), None))
+                self._draw(min(self.watch.stages.copy(), key=lambda stage: stage.is_aside, default=None))
 
     def close(self) -> None:
         if self.bar:

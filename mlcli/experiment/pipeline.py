@@ -1,7 +1,8 @@
 """The one pipeline behind every training command."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from mlcli.arrays import Ints
 from mlcli.experiment.dataset import feature_kinds
 from mlcli.experiment.executors import open_executor
 from mlcli.experiment.kernel_matrix import check_matrix_size
+from mlcli.experiment.reference_fits import predict_references
 from mlcli.experiment.result import Result
-from mlcli.experiment.rounds import make_rounds
+from mlcli.experiment.rounds import Round, make_rounds
 from mlcli.experiment.script_plan import check_script
 from mlcli.experiment.search.scorer import Checkpoint
 from mlcli.experiment.search.selection import Selector
@@ -21,6 +23,8 @@ from mlcli.experiment.trainer import Trainer
 from mlcli.experiment.trials import Trial, run_trials
 from mlcli.learners.learner import Learner
 from mlcli.options.experiment import Experiment
+from mlcli.parallel import together
+from mlcli.tasks.references import import_references
 from mlcli.tasks.registry import task_of
 from mlcli.tasks.task import Wishes
 
@@ -40,6 +44,22 @@ def run_experiment(
     every_row = np.arange(len(sources.arrangement.data))
     trainer = _make_trainer(experiment, sources, learners, every_row if len(rounds) > 1 else rounds[0].train)
 
+    study_models = partial(_study_models, experiment, sources, trainer, rounds, checkpoint)
+    if not (experiment.preset.is_comparison and rounds[0].has_truth):
+        return summarise(study_models(), read_seconds)
+    # The references need nothing from the search, so they take a core beside it.
+    import_references()
+    study, references = together(study_models, partial(predict_references, experiment, trainer, rounds))
+    return summarise(replace(study, references=references), read_seconds)
+
+
+def _study_models(
+    experiment: Experiment,
+    sources: Sources,
+    trainer: Trainer,
+    rounds: Sequence[Round],
+    checkpoint: Checkpoint,
+) -> Study:
     with open_executor(trainer, experiment.computing.scheduler) as executor:
         selector = Selector(experiment, trainer, executor, checkpoint)
         selections = selector.select_each([each.train for each in rounds])
@@ -53,10 +73,11 @@ def run_experiment(
 
         final = None if len(rounds) > 1 else FinalModel(trials[0].predictor, rounds[0].train, selections[0])
         if experiment.outputs.refit:
+            every_row = np.arange(len(trainer.data))
             selection = final.selection if final else selector.select_each([every_row])[0]
             final = FinalModel(trainer.train(every_row, selection.candidate), every_row, selection)
 
-    return summarise(Study(experiment, sources, trainer, selections, trials, baseline, final), read_seconds)
+    return Study(experiment, sources, trainer, selections, trials, baseline, final)
 
 
 def _make_trainer(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from mlcli.arrays import Ints
 from mlcli.experiment.predictor import Predictor
+from mlcli.experiment.reference_fits import ReferenceFits
 from mlcli.experiment.search.selection import Selection
 from mlcli.experiment.sources import Sources
 from mlcli.experiment.trainer import Trainer
@@ -32,6 +33,7 @@ class Study:
     trials: list[Trial]
     baseline: list[Trial] | None  # of the command's second model
     final: FinalModel | None  # a cross-validation has none, unless it refits
+    references: ReferenceFits | None = None  # of a comparison
 
     @property
     def table(self) -> Table:

@@ -13,7 +13,7 @@ from mlcli.experiment.kernel_matrix import KernelMatrix
 from mlcli.experiment.model_summary import summarise_model
 from mlcli.experiment.plots import measure_plots
 from mlcli.experiment.predictor import SavedModel
-from mlcli.experiment.references import try_references
+from mlcli.experiment.references import score_references
 from mlcli.experiment.result import DataSummary, Neighbor, Query, Result, SplitChoice
 from mlcli.experiment.script_plan import plan_script
 from mlcli.experiment.study import Study
@@ -42,9 +42,7 @@ def summarise(study: Study, read_seconds: float) -> Result:
         if matrix
         else None
     )
-    references, reference_notes = (
-        try_references(study, task) if experiment.preset.is_comparison else (None, [])
-    )
+    references, reference_notes = score_references(study, task)
     wants_plots = bool(outputs.report or outputs.figures)
     importance, importance_notes = (
         measure_importance(study, task) if outputs.importance or wants_plots else (None, [])

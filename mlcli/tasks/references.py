@@ -19,11 +19,18 @@ _THREADS = 1
 Reference = Callable[[TrainingSet, bool, Matrix], Decided]
 
 
+def import_references() -> None:
+    """Before the work is shared out: two threads that import scikit-learn at once may see half of it."""
+    import sklearn.ensemble
+    import sklearn.linear_model  # noqa: F401
+
+    hold_new_blas()
+
+
 def _logistic(training: TrainingSet, is_balanced: bool, X: Matrix) -> Decided:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
-    hold_new_blas()
     model = LogisticRegression(max_iter=_MOST_ITERATIONS, class_weight="balanced" if is_balanced else None)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         chances = model.fit(training.X, training.target).predict_proba(X)
@@ -48,7 +55,6 @@ def _boosted_classes(training: TrainingSet, is_balanced: bool, X: Matrix) -> Dec
 def _ridge(training: TrainingSet, is_balanced: bool, X: Matrix) -> Decided:
     from sklearn.linear_model import Ridge
 
-    hold_new_blas()
     return Decided(Ridge().fit(training.X, training.target).predict(X))
 
 
