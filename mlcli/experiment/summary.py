@@ -105,7 +105,9 @@ def _kernel_matrix(study: Study) -> KernelMatrix | None:
     first = study.trials[0]
     if not study.experiment.preset.checks_kernel or (kernel := first.predictor.model.kernel()) is None:
         return None
-    return KernelMatrix(kernel, study.trainer.prepare(first.round.train, first.candidate.steps)[1])
+    return KernelMatrix(
+        kernel, study.trainer.prepare(first.round.train, study.trainer.recipe(first.candidate))[1]
+    )
 
 
 def _compare_with_baseline(study: Study, task: Task) -> Comparison | None:

@@ -70,9 +70,17 @@ class Trainer:
             folds = usable
         return [(rows[train], rows[test]) for train, test in folds]
 
-    def prepare(self, rows: Ints, steps: Params, is_hasty: bool = False) -> tuple[Preprocessor, Matrix]:
+    def recipe(self, candidate: Candidate, is_hasty: bool = False) -> Recipe:
+        recipe = replace(Recipe(self.scale), **candidate.steps)
+        if recipe.scale != "learned":
+            return recipe
+        return replace(
+            recipe, metric=self.learners[candidate.learner].metric(candidate.params), is_hasty=is_hasty
+        )
+
+    def prepare(self, rows: Ints, recipe: Recipe) -> tuple[Preprocessor, Matrix]:
         """The preprocessing that these rows teach, and the rows after it, which nobody may change."""
-        preprocessor = self._preprocessor(rows, steps, is_hasty)
+        preprocessor = self._preprocessor(rows, recipe)
         return preprocessor, self.transform(preprocessor, rows)
 
     def transform(self, preprocessor: Preprocessor, rows: Ints) -> Matrix:
@@ -85,10 +93,7 @@ class Trainer:
         self._matrices.clear()
         self._preprocessors.clear()
 
-    def _preprocessor(self, rows: Ints, steps: Params, is_hasty: bool) -> Preprocessor:
-        recipe = replace(Recipe(self.scale), **steps)
-        recipe = replace(recipe, is_hasty=is_hasty and recipe.scale == "learned")
-
+    def _preprocessor(self, rows: Ints, recipe: Recipe) -> Preprocessor:
         def fit() -> Preprocessor:
             target = self.task.as_matrix(self.data.target[rows]) if recipe.needs_target else None
             return Preprocessor.fit(self.data.inputs.take(rows), self.kinds, target, recipe)
@@ -101,7 +106,7 @@ class Trainer:
         """Plain models for candidates that share their work. They all have one preprocessor."""
         first = chain[0]
         target, decoder = self.task.encode(self.data.target, rows)
-        preprocessor, X = self.prepare(rows, first.steps, use.is_hasty)
+        preprocessor, X = self.prepare(rows, self.recipe(first, use.is_hasty))
         training = TrainingSet(X, target, decoder.n_classes, self.data.rows[rows])
         for model in self.learners[first.learner].fit(training, [each.params for each in chain], use):
             if isinstance(model, ConvergenceError):

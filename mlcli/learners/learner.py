@@ -34,9 +34,8 @@ class Scope:
     is_fold: bool  # whether that smallest training set is a fold
     n_classes: int | None  # None for a numeric target
     balances_classes: bool = False  # whether rare classes should weigh more, unless the user says otherwise
-    is_extra: bool = (
-        False  # whether a comparison added this preprocessing itself; fewer settings will then do
-    )
+    is_extra: bool = False  # whether a comparison added this preprocessing; fewer settings will then do
+    has_learned_scale: bool = False  # `sample` is then only standardised, which spreads it as far
 
 
 @dataclass(frozen=True)
@@ -199,6 +198,10 @@ class Learner(Protocol):
     def family(self, params: Params) -> str:
         """The line of a comparison's ranking that a candidate belongs to."""
         return self.kinds[0]
+
+    def metric(self, params: Params) -> str:
+        """The distance that a scale should be learned for: euclidean or manhattan."""
+        return "euclidean"
 
     def shared_work(self, params: Params) -> Params:
         """Candidates that are equal in this are fitted together."""

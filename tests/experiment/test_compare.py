@@ -53,7 +53,8 @@ def jobs_take_a_second(monkeypatch):
 def test_every_family_is_ranked_on_all_folds_and_only_the_winner_is_tested(cli):
     summary = cli("compare --json").json
     search, ranking = summary["search"], summary["search"]["ranking"]
-    assert {each["name"] for each in ranking} == {"majority", "kNN", "rbf", "linear", "poly", "laplacian"}
+    kernels = ("linear", "rbf", "laplacian", "matern", "poly")
+    assert {each["name"] for each in ranking} == {"majority", "kNN", *kernels}
     assert [each["mean"] for each in ranking] == sorted((each["mean"] for each in ranking), reverse=True)
     assert {each["folds"] for each in ranking} == {5}
     assert ranking[-1]["name"] == "majority" and ranking[-1]["mean"] == pytest.approx(393 / 614, abs=1e-3)
@@ -122,6 +123,15 @@ def test_useless_columns_call_for_a_learned_scale(cli):
     model = cli("compare t.csv --kernel laplacian --json").model
     assert model["params"]["scale"] == "learned"
     assert set(list(model["feature_weights"])[:5]) == {"x0", "x1", "x2", "x3", "x4"}
+
+
+def test_a_smooth_target_calls_for_the_matern_kernel_and_its_winner_is_that_of_svr(cli):
+    X = np.random.default_rng(0).uniform(-1, 1, (400, 12))
+    save(X, np.sin(4 * X[:, 0] * X[:, 1]))
+    model = cli("compare t.csv --json").model
+    assert (model["params"]["kernel"], model["params"]["scale"]) == ("matern", "learned")
+    options = " ".join(f"--{name} {value}" for name, value in model["params"].items() if value is not None)
+    assert cli(f"svr t.csv {options} --json").model["scores"] == model["scores"]
 
 
 def test_a_wide_table_calls_for_selection(cli):

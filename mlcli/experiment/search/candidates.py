@@ -8,6 +8,7 @@ from mlcli.arrays import Ints, is_sparse
 from mlcli.experiment.splitters.splitter import Split
 from mlcli.experiment.trainer import Candidate, Trainer
 from mlcli.learners.learner import Params, Scope, grid
+from mlcli.learners.preprocessing import Recipe
 from mlcli.options.experiment import Experiment
 
 _PREPROCESSING_OPTIONS = ("select", "pca")
@@ -45,13 +46,17 @@ def line_up(
     is_fold = bool(folds) or n_rounds > 1
 
     def scope_after(steps: Params) -> Scope:
+        recipe = replace(Recipe(trainer.scale), **steps)
+        if is_learned := recipe.scale == "learned":
+            recipe = replace(recipe, scale="standard")
         if steps.get("pca", 0) > fewest_rows:
-            trainer.prepare(smallest_set, steps)  # it refuses, and names a value that every fold allows
-        if steps or trainer.scale == "learned" or "text" in trainer.kinds:  # these need all the rows
-            sample = trainer.prepare(rows, steps, is_hasty=is_comparison)[1][::step]
+            trainer.prepare(smallest_set, recipe)  # it refuses, and names a value that every fold allows
+        if recipe.select or recipe.pca or "text" in trainer.kinds:  # these need all the rows
+            sample = trainer.prepare(rows, recipe)[1][::step]
         else:
-            sample = trainer.prepare(rows[::step], steps)[1]
-        return Scope(sample, fewest_rows, is_fold, n_classes, trainer.task.balances_classes)
+            sample = trainer.prepare(rows[::step], recipe)[1]
+        balances = trainer.task.balances_classes
+        return Scope(sample, fewest_rows, is_fold, n_classes, balances, has_learned_scale=is_learned)
 
     def listed(steps: Params, scope: Scope) -> list[Candidate]:
         learners = trainer.learners.items()

@@ -85,7 +85,7 @@ class Scorer:
             chains.setdefault(self.chain_of(candidate), []).append(candidate)
         for chain in chains.values():
             chain.sort(key=lambda each: self.trainer.learners[each.learner].fitting_order(each.params))
-        order = list(product(_spread_preprocessing(chains.values()), range(len(folds))))
+        order = list(product(self._spread_preprocessing(chains.values()), range(len(folds))))
         # Chain by chain, Ctrl-C shows whole scores. Fold by fold, a deadline leaves comparable ones.
         if self.deadline < inf:
             order.sort(key=lambda place: place[1])
@@ -126,11 +126,10 @@ class Scorer:
             self.executor.run(_score_job, [jobs[at] for at in waiting], finish, stop)
         return dict(outcomes)
 
-
-def _spread_preprocessing(chains: Collection[list[Candidate]]) -> list[list[Candidate]]:
-    """The first chain after each preprocessing learns it. The others would only wait, so they come later."""
-    firsts = {repr(chain[0].steps): chain for chain in reversed(list(chains))}
-    return sorted(chains, key=lambda chain: firsts[repr(chain[0].steps)] is not chain)
+    def _spread_preprocessing(self, chains: Collection[list[Candidate]]) -> list[list[Candidate]]:
+        """The first chain after each preprocessing learns it. The others would wait, so they come later."""
+        firsts = {self.trainer.recipe(chain[0]): chain for chain in reversed(list(chains))}
+        return sorted(chains, key=lambda chain: firsts[self.trainer.recipe(chain[0])] is not chain)
 
 
 def deadline_in(seconds: float) -> float:
@@ -163,7 +162,8 @@ def _fingerprint(trainer: Trainer, job: Job) -> str:
     try:
         learner = trainer.learners[first.learner]
         return learner.fingerprint(
-            first.params, lambda: trainer.prepare(rows, first.steps, job.use.is_hasty)[1][:_FINGERPRINT_ROWS]
+            first.params,
+            lambda: trainer.prepare(rows, trainer.recipe(first, job.use.is_hasty))[1][:_FINGERPRINT_ROWS],
         )
     except MlcliError as error:
         return str(error)

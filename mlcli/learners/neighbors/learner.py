@@ -117,6 +117,9 @@ class Neighbors(Learner):
     def family(self, params: Params) -> str:
         return "kNN"
 
+    def metric(self, params: Params) -> str:
+        return "manhattan" if params["metric"] == "manhattan" else "euclidean"
+
     def shared_work(self, params: Params) -> Params:
         return {"metric": params["metric"]}
 

@@ -1,59 +1,80 @@
-"""The learned scale: a weight for each feature, and a curve for each number, by what matters for the target.
+"""The learned scale: a weight for each feature, and stretches within it, by what matters for the target.
 
 This module turns columns into the distances that `relevance.py` weighs. A feature gets its own weight while
 there are few enough. The features that look weakest then share one, which bounds the cost.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from mlcli.arrays import Floats, Ints, Matrix, dense, is_sparse
 from mlcli.learners.preprocessing.curves import PIECES, Curves, Pieces
 from mlcli.learners.preprocessing.encoder import Encoder
-from mlcli.learners.preprocessing.matrices import column_moments, take_columns
-from mlcli.learners.preprocessing.relevance import HASTY, THOROUGH, Sample, fit_relevance
+from mlcli.learners.preprocessing.matrices import take_columns
+from mlcli.learners.preprocessing.relevance import Schedule, fit_relevance
+from mlcli.learners.preprocessing.weighted_distances import Sample
 
 MOST_OWN_WEIGHTS = 128
 _MOST_ROWS = 20_000  # the batches together would hardly reach more
 
 
-def learn_scale(
-    encoder: Encoder, X: Matrix, features: Ints, strengths: Floats, target: Floats, is_hasty: bool
-) -> tuple[Floats, Curves | None]:
-    """A weight for each of the encoder's features, and the curves that come before the weights.
+class LearnedScale(NamedTuple):
+    curves: Curves | None  # they come before the weights
+    feature_weights: Floats  # for each of the encoder's features; 0 for one with no column
+    stretches: Floats | None  # for each column, beside its feature's weight; only a category's is not 1
 
-    `features` and `strengths` have an entry for each column of `X`. A feature with no column gets 0.
-    """
+
+def learn_scale(
+    encoder: Encoder,
+    X: Matrix,
+    features: Ints,
+    strengths: Floats,
+    target: Floats,
+    is_squared: bool,
+    schedule: Schedule,
+) -> LearnedScale:
+    """`features` and `strengths` have an entry for each column of `X`."""
     own, sharing = _share_out(encoder, features, strengths)
     is_category = np.isin(own, encoder.categories.features)
-    numeric, categories = np.flatnonzero(np.isin(features, own[~is_category])), own[is_category]
-    random, schedule = np.random.default_rng(0), HASTY if is_hasty else THOROUGH
+    numeric, one_hot = (np.flatnonzero(np.isin(features, own[mask])) for mask in (~is_category, is_category))
+    blocks = [np.flatnonzero(np.isin(features, group)) for group in sharing]
+    random = np.random.default_rng(0)
     rows = random.permutation(X.shape[0])[: schedule.batch_rows if sharing else _MOST_ROWS]
     pool = X[rows]
 
     numbers = dense(take_columns(pool, numeric)).T
     # A curve would move the zeros of a sparse column.
     pieces = Pieces.straight(numbers) if is_sparse(X) else Pieces.cut(numbers, PIECES)
-    codes = [_codes(take_columns(pool, np.flatnonzero(features == at))) for at in categories]
-    blocks = [_distances(take_columns(pool, np.flatnonzero(np.isin(features, group)))) for group in sharing]
+    owners = np.unique(features[one_hot], return_inverse=True)[1]
+    distances = [_distances(take_columns(pool, columns), is_squared) for columns in blocks]
     sample = Sample(
         pieces,
-        np.array(codes).reshape(len(codes), len(rows)),
-        np.array(blocks, np.float32).reshape(len(blocks), len(rows), len(rows)),
-        target[rows],
+        _levels(take_columns(pool, one_hot), owners),
+        owners,
+        np.array(distances, np.float32).reshape(len(blocks), len(rows), len(rows)),
+        is_squared,
     )
-    learned, rises = fit_relevance(sample, schedule, random)
+    rises, of_categories, of_blocks = sample.unpack(fit_relevance(sample, target[rows], schedule, random))
 
-    curves = pieces.curves(numeric, rises)
+    plain_distance = _mean_terms(pool, sample.power).sum()
+    curves, sizes = pieces.curves(numeric, rises), np.zeros(len(features))
     curves.apply(pool)
-    weights = np.zeros(encoder.n_features)
-    for group, weight in zip([*categories, *sharing], learned[len(numeric) :]):
-        weights[group] = weight
-    spreads = dense(take_columns(pool, numeric)).std(axis=0)
     varies = pieces.first_rises.any(axis=1)
-    weights[features[numeric[varies]]] = (
-        pieces.heights(rises, slice(None))[varies].std(axis=1) / spreads[varies]
-    )
-    return weights * _usual_size(pool, weights[features]), curves if len(curves.columns) else None
+    spreads = dense(take_columns(pool, numeric[varies])).std(axis=0)
+    sizes[numeric[varies]] = pieces.heights(rises, slice(None))[varies].std(axis=1) / spreads
+    sizes[one_hot] = of_categories
+    for columns, size in zip(blocks, of_blocks):
+        sizes[columns] = size
+    terms = _mean_terms(pool, sample.power)
+    if (distance := terms @ sizes**sample.power) > 0:
+        # Rows stay as far apart as standardised ones, so a gamma means the same in every fold.
+        sizes *= (plain_distance / distance) ** (1 / sample.power)
+
+    weights = _feature_weights(features, sizes, terms, encoder.n_features)
+    stretches = np.ones(len(features))
+    stretches[one_hot] = sizes[one_hot] / weights[features[one_hot]]
+    return LearnedScale(curves if len(curves.columns) else None, weights, stretches if len(one_hot) else None)
 
 
 def _share_out(encoder: Encoder, features: Ints, strengths: Floats) -> tuple[Ints, list[Ints]]:
@@ -65,27 +86,32 @@ def _share_out(encoder: Encoder, features: Ints, strengths: Floats) -> tuple[Int
     return np.sort(own), [*present[is_text, None], *([rest] if len(rest) else [])]
 
 
-def _codes(one_hot: Matrix) -> Floats:
-    return one_hot @ np.arange(1.0, one_hot.shape[1] + 1)
+def _levels(one_hot: Matrix, owners: Ints) -> Ints:
+    """For each category feature and row, the column that holds its 1, or -1."""
+    levels = np.full((owners.max(initial=-1) + 1, one_hot.shape[0]), -1)
+    rows, columns = one_hot.nonzero()
+    levels[owners[columns], rows] = columns
+    return levels
 
 
-def _distances(block: Matrix) -> Floats:
-    """Manhattan distances between all rows, estimated from the squared ones, which are far quicker."""
+def _distances(block: Matrix, is_squared: bool) -> Floats:
+    """Between all rows. Manhattan distances are estimated from the squared ones, which are far quicker."""
     block = block if is_sparse(block) else block - block.mean(axis=0)
     products = dense(block @ block.T)
     norms = products.diagonal()
     squared = np.maximum(norms[:, None] + norms - 2 * products, 0)
-    manhattan, euclidean = abs(block[1:] - block[:-1]).sum(), squared.diagonal(1).sum()
-    return squared * (manhattan / euclidean if euclidean > 0 else 0)
+    if is_squared or not (euclidean := squared.diagonal(1).sum()) > 0:
+        return squared
+    return squared * (abs(block[1:] - block[:-1]).sum() / euclidean)
 
 
-def _usual_size(pool: Matrix, weights: Floats) -> float:
-    """The factor that makes the Laplacian kernel's exponent about 1 with gamma = "scale".
+def _mean_terms(pool: Matrix, power: int) -> Floats:
+    """What each column adds to the distance between two rows, on average. The rows are in a random order."""
+    return (abs(pool[1:] - pool[:-1]) ** power).sum(axis=0) / max(1, pool.shape[0] - 1)
 
-    That is so for standardised columns, and it is what the usual range of C expects.
-    The RBF kernel with that gamma, and the nearest neighbours, are the same for any factor.
-    """
-    means, variances = column_moments(pool)
-    distance = abs(pool[1:] - pool[:-1]).sum(axis=0) @ weights / max(1, pool.shape[0] - 1)
-    inverse_gamma = variances @ weights**2 + len(weights) * np.var(means * weights)
-    return float(distance / inverse_gamma) if distance > 0 and inverse_gamma > 0 else 1.0
+
+def _feature_weights(features: Ints, sizes: Floats, terms: Floats, n_features: int) -> Floats:
+    """The mean size of each feature's columns, in which a common category counts more than a rare one."""
+    shares = terms + 1e-12  # a constant feature keeps its size
+    totals = np.bincount(features, shares, n_features)
+    return np.bincount(features, shares * sizes, n_features) / np.where(totals > 0, totals, 1)

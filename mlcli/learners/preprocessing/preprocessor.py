@@ -23,6 +23,7 @@ class Recipe:
     scale: str = "standard"  # standard, minmax, none or learned
     select: int | None = None
     pca: int | None = None
+    metric: str = "euclidean"  # or manhattan: the distance that the scale is learned for
     is_hasty: bool = False  # learns the scale with less work, which is enough to rank candidates
 
     @property
@@ -37,6 +38,7 @@ class Preprocessor:
     keeps_sparse: bool = True  # a few columns out of a sparse matrix are faster as a dense one
     curves: Curves | None = None
     feature_weights: Floats | None = None  # 0 for a feature that was not selected
+    stretches: Floats | None = None  # for each column: how far a category lies from the others
     projection: Projection | None = None
 
     @classmethod
@@ -56,7 +58,7 @@ class Preprocessor:
                 if recipe.select is not None:
                     fitted = fitted._keeping(X, best_columns(encoder, strengths, recipe.select))
                 if recipe.scale == "learned":
-                    fitted = fitted._with_learned_scale(X, strengths, target, recipe.is_hasty)
+                    fitted = fitted._with_learned_scale(X, strengths, target, recipe)
             if recipe.pca is not None:
                 fitted = replace(fitted, projection=Projection.fit(fitted._refine(X), recipe.pca))
             return fitted
@@ -66,17 +68,19 @@ class Preprocessor:
         return replace(self, selected=columns, keeps_sparse=is_thin)
 
     def _with_learned_scale(
-        self, X: Matrix, strengths: Floats, target: Floats, is_hasty: bool
+        self, X: Matrix, strengths: Floats, target: Floats, recipe: Recipe
     ) -> "Preprocessor":
         from mlcli.learners.preprocessing.learned_scale import learn_scale  # imports Numba and SciPy
+        from mlcli.learners.preprocessing.relevance import HASTY, THOROUGH
 
         hold_new_blas()
         columns = self._columns
         features = self.encoder.column_features[columns]
-        weights, curves = learn_scale(
-            self.encoder, self._refine(X), features, strengths[columns], target, is_hasty
+        is_squared, schedule = recipe.metric == "euclidean", HASTY if recipe.is_hasty else THOROUGH
+        learned = learn_scale(
+            self.encoder, self._refine(X), features, strengths[columns], target, is_squared, schedule
         )
-        return replace(self, feature_weights=weights, curves=curves)
+        return replace(self, **learned._asdict())
 
     def transform(self, inputs: Inputs) -> Matrix:
         """Each row's result depends on that row alone."""
@@ -90,9 +94,16 @@ class Preprocessor:
             X = X if is_sparse(X) and self.keeps_sparse else np.ascontiguousarray(dense(X))
         if self.curves is not None:
             self.curves.apply(X)
-        if self.feature_weights is not None:
-            scale_columns(X, self.feature_weights[self.encoder.column_features[self._columns]])
+        if (weights := self.column_weights) is not None:
+            scale_columns(X, weights)
         return X if self.projection is None else self.projection.apply(X)
+
+    @property
+    def column_weights(self) -> Floats | None:
+        if self.feature_weights is None:
+            return None
+        weights = self.feature_weights[self.encoder.column_features[self._columns]]
+        return weights if self.stretches is None else weights * self.stretches
 
     @property
     def _columns(self) -> Ints:
@@ -166,6 +177,9 @@ class Preprocessor:
         if self.feature_weights is not None:
             steps.append("weigh")
             arrays["feature_weights"] = self.feature_weights
+        if self.stretches is not None:
+            steps.append("stretch")
+            arrays["column_stretches"] = self.stretches
         if self.projection is not None:
             steps.append("project")
             arrays |= {"pca_means": self.projection.means, "pca_components": self.projection.components}
@@ -195,6 +209,10 @@ class Preprocessor:
             weights = read("feature_weights", "f", len(kinds))
             require((weights >= 0).all())
             loaded = replace(loaded, feature_weights=weights)
+        if "stretch" in steps:
+            stretches = read("column_stretches", "f", loaded.width)
+            require("weigh" in steps and (stretches >= 0).all())
+            loaded = replace(loaded, stretches=stretches)
         if "project" in steps:
             components = read("pca_components", "f", loaded.width, None)
             require(0 < components.shape[1] <= loaded.width)

@@ -15,7 +15,7 @@ from mlcli.learners.preprocessing.text import Text
 
 # read(name, "f" or "i", *shape) gives an array of that type and shape. None in the shape is any length.
 Reader = Callable[..., Any]
-STEPS = ("select", "bend", "weigh", "project")
+STEPS = ("select", "bend", "weigh", "stretch", "project")
 _SCALINGS = PHRASES | {"sparse": SPARSE_PHRASE}
 
 

@@ -65,6 +65,10 @@ class Svm(Learner):
     def family(self, params: Params) -> str:
         return params["kernel"]
 
+    def metric(self, params: Params) -> str:
+        """Like a linear model, the Manhattan distance adds up what each column says."""
+        return "manhattan" if params["kernel"] in ("laplacian", "linear") else "euclidean"
+
     def shared_work(self, params: Params) -> Params:
         """Fits along a rising C share their kernel values, and each starts from the one before."""
         return {name: value for name, value in params.items() if name != "C"}

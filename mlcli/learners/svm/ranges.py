@@ -9,12 +9,18 @@ from mlcli.learners.learner import Choices, Params, Scope, grid
 from mlcli.learners.svm.fit import resolve_gamma
 
 USUAL = {"gamma": "scale", "degree": 3, "coef0": 0.0}
-COMPARED_KERNELS = ("linear", "rbf", "laplacian", "poly")
+COMPARED_KERNELS = ("linear", "rbf", "laplacian", "matern", "poly")
 _USUAL_EPSILON = 0.1
 _C_RANGE = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 # Steps of 1, 3, 10 around the data's own gamma. A comparison starts with fewer, and adds those that it needs.
 _GAMMA_STEPS = (-3, -2, -1, 0, 1, 2)
-_COMPARED_GAMMA_STEPS = {"rbf": (-2, -1, 0, 1), "laplacian": (-1, 0, 1), "sigmoid": (-3, -2), "poly": ()}
+_COMPARED_GAMMA_STEPS = {
+    "rbf": (-2, -1, 0, 1),
+    "laplacian": (-1, 0, 1),
+    "matern": (-3, -2, -1),
+    "sigmoid": (-3, -2),
+    "poly": (),
+}
 _EXTRA_GAMMA_STEPS = _COMPARED_GAMMA_STEPS | {"rbf": (-1,)}
 _COMPARED_C = {"linear": (0.01, 0.03, 0.1, 0.3, 1.0), "poly": (0.03, 0.1, 0.3, 1.0)}
 # A race goes no further than this.
@@ -23,14 +29,16 @@ _BOUNDS = {"C": (1e-4, 1e3), "gamma": (0, inf), "epsilon": (0.01, 0.3)}
 
 def list_candidates(choices: Choices, scope: Scope, kernel: str, defaults: Params) -> list[Params]:
     """`defaults` has the arguments that this kernel takes. A smaller C or gamma is simpler, and first."""
-    # A polynomial seldom wins, and on sparse rows it is only a slower linear kernel.
-    if kernel == "poly" and "kernel" not in choices.given and (scope.is_extra or is_sparse(scope.sample)):
+    if choices.is_comparison and "kernel" not in choices.given and not _is_promising(kernel, scope):
         return []
     is_tuned, scale_gamma = choices.is_tuned or choices.is_comparison, resolve_gamma("scale", scope.sample)
     usual: dict[str, Sequence[Any]] = {"C": _C_RANGE if is_tuned or "C" in choices.searched else [1.0]}
     usual |= {name: [default] for name, default in defaults.items()}
     if is_tuned and "gamma" in usual:
         usual["gamma"] = _gammas(choices, scope, kernel, scale_gamma) or usual["gamma"]
+    elif kernel == "laplacian" and scope.has_learned_scale and usual["gamma"] == ["scale"]:
+        # "scale" would follow the largest weights, and make the kernel far too wide.
+        usual["gamma"] = [_half_decade(scale_gamma, 0)]
     if choices.is_comparison:
         usual["C"] = _COMPARED_C.get(kernel, _C_RANGE)
         usual |= {"degree": [2, 3], "coef0": [1.0]} if kernel == "poly" else {}
@@ -40,6 +48,15 @@ def list_candidates(choices: Choices, scope: Scope, kernel: str, defaults: Param
 
     axes = {name: sorted(choices.given.get(name) or values, key=size) for name, values in usual.items()}
     return grid(C=axes.pop("C"), kernel=[kernel], **axes, **_task_axes(choices, scope))
+
+
+def _is_promising(kernel: str, scope: Scope) -> bool:
+    if kernel == "poly":  # it seldom wins, and on sparse rows it is only a slower linear kernel
+        return not (scope.is_extra or is_sparse(scope.sample))
+    # These two are so alike that trying both adds only chance. A scale is learned for the Matérn kernel.
+    if kernel == "rbf":
+        return not (scope.is_extra and scope.has_learned_scale)
+    return kernel != "matern" or scope.has_learned_scale
 
 
 def nearby(choices: Choices, params: Params) -> dict[str, list[float]]:

@@ -78,8 +78,7 @@ class Steps:
             yield self._function("as_dense", _DENSE, ())
         if curves := preprocessor.curves:
             yield self._function("bend_columns", _BEND, (_NUMPY,), **vars(curves))
-        if preprocessor.feature_weights is not None:
-            weights = preprocessor.feature_weights[encoder.column_features[columns]]
+        if (weights := preprocessor.column_weights) is not None:
             yield self._function("weigh_columns", _WEIGH, (_DIAGONAL,), weights=weights)
         if preprocessor.projection is not None:
             yield f"{self._name('decomposition.PCA')}({preprocessor.width}, random_state=0)"

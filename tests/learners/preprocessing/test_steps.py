@@ -6,17 +6,20 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from scipy.sparse import csr_array, issparse
+from scipy.spatial.distance import cdist, pdist
 from scipy.stats import chi2_contingency
 from scipy.stats.contingency import crosstab
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest, f_classif, f_regression
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 
 from mlcli.errors import InputError
 from mlcli.learners.preprocessing import Inputs, Preprocessor, Recipe, feature_relevance
 from mlcli.learners.preprocessing.curves import Pieces
-from mlcli.learners.preprocessing.relevance import Sample, likelihood_slope
+from mlcli.learners.preprocessing.relevance import merit_slope
+from mlcli.learners.preprocessing.weighted_distances import Sample
 from mlcli.parallel import cores
 
 
@@ -100,23 +103,50 @@ def test_components_are_scikit_learns():
     assert np.allclose(found, PCA(3, svd_solver="full").fit_transform(words))
 
 
-def test_the_slope_is_that_of_the_marginal_likelihood():
-    random = np.random.default_rng(0)
-    number, code, other = random.normal(size=40), random.integers(4, size=40), random.normal(size=40)
-    pieces, block = Pieces.cut(number[None], 3), np.abs(other[:, None] - other)
-    Y = one_hot(random.integers(3, size=40))
+@pytest.mark.parametrize("is_squared", [False, True])
+@pytest.mark.parametrize("has_classes", [False, True])
+def test_the_slope_is_that_of_the_errors_on_rows_left_out(is_squared, has_classes):
+    random, power = np.random.default_rng(0), 1 + is_squared
+    number, code, other = random.normal(size=20), random.integers(-1, 3, size=20), random.normal(size=20)
+    pieces, block = Pieces.cut(number[None], 3), np.abs(other[:, None] - other) ** power
+    Y = one_hot(np.digitize(number, [-0.5, 0.5])) if has_classes else (number + other)[:, None]
+    Y -= Y.mean(axis=0)
 
-    def likelihood(logs):
-        weights, stretches, noise = np.split(np.exp(logs), [3, 6])
+    def merit(logs):
+        stretches, of_categories, (of_block, noise) = np.split(np.exp(logs), [3, 6])
         heights = np.interp(number, pieces.knots[0], np.append(0, np.cumsum(pieces.first_rises * stretches)))
-        distances = np.dstack([np.abs(heights[:, None] - heights), 2 * (code[:, None] != code), block])
-        A = np.exp(-distances @ weights) + noise * np.eye(40)
-        return -40 * np.log((Y * np.linalg.solve(A, Y)).sum()) - np.linalg.slogdet(A)[1]
+        X = np.column_stack([heights, (code[:, None] == np.arange(3)) * of_categories, of_block * other])
+        distances = cdist(X, X, "minkowski", p=power)
+        K = (1 + is_squared * distances) * np.exp(-distances) + 1
+        errors = Y.copy()
+        for row, rest in enumerate(~np.eye(20, dtype=bool)):
+            ridge = KernelRidge(alpha=noise, kernel="precomputed").fit(K[np.ix_(rest, rest)], Y[rest])
+            errors[row] -= ridge.predict(K[[row]][:, rest])[0]
+        if has_classes:
+            return -20 * 2 * np.log((errors[errors * Y > 0] ** 2).sum()) / 2
+        return -20 * np.log((np.abs(errors) ** 1.5).sum()) / 1.5
 
-    logs = np.log([0.3, 0.1, 0.5, 1, 2, 0.5, 0.2])
-    expected = [(likelihood(logs + step) - likelihood(logs - step)) / 2e-5 for step in 1e-5 * np.eye(7)]
-    sample = Sample(pieces, code[None], block[None].astype(np.float32), Y)
-    assert np.allclose(likelihood_slope(sample, np.arange(40), logs), expected, 1e-2)
+    logs = np.log([0.3, 0.6, 0.15, 0.1, 0.2, 0.4, 0.5, 0.2])
+    expected = [(merit(logs + step) - merit(logs - step)) / 2e-5 for step in 1e-5 * np.eye(8)]
+    sample = Sample(pieces, code[None], np.zeros(3, int), block[None].astype(np.float32), is_squared)
+    found = merit_slope(sample, Y, np.arange(20), np.exp(logs[:-1]), np.exp(logs[-1]))
+    assert np.allclose(np.append(*found), expected, 1e-2)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+def test_the_category_that_matters_moves_away_and_rows_stay_as_far_apart(metric):
+    random = np.random.default_rng(0)
+    inputs = Inputs(np.column_stack([random.integers(5, size=600), random.normal(size=(600, 3))]))
+    kinds, target = (
+        ["category", *["number"] * 3],
+        (inputs.values[:, :1] == 2) + random.normal(0, 0.3, (600, 1)),
+    )
+    fitted = Preprocessor.fit(inputs, kinds, target, Recipe("learned", metric=metric))
+    assert fitted.feature_weights.argmax() == 0 and fitted.column_weights.argmax() == 3 + 2
+    plain = Preprocessor.fit(inputs, kinds, None, Recipe())
+    measure = "sqeuclidean" if metric == "euclidean" else "cityblock"
+    learned, standard = (pdist(each.transform(inputs), measure).mean() for each in (fitted, plain))
+    assert learned == pytest.approx(standard, rel=0.15)
 
 
 def test_the_learned_scale_stretches_the_range_that_matters():
@@ -196,6 +226,7 @@ def test_the_first_model_format_has_no_settings():
         {"selected_columns": np.array([2, 1])},
         {"curve_columns": np.array([99])},
         {"feature_weights": -np.ones(4)},
+        {"steps": ["select", "stretch"]},
     ],
 )
 def test_damaged_parts_are_refused(mixed, damage):
