@@ -27,7 +27,7 @@ _FEWEST_CHAINS_AFTER_A_SAMPLE = 4  # a sample favours simple models, so it decid
 _FEWEST_CHAINS_AFTER_A_FOLD = 2  # and one fold alone never decides
 _FEWEST_OF_A_CHAIN = 3
 # Up to this size it is cheap to score the best of every family on all folds, which completes the ranking.
-_COMPLETE_RANKING_ROWS = 5_000
+_COMPLETE_RANKING_ROWS = 2_000
 # With fewer held-out rows the leader is mostly chance, and not worth refining.
 _REFINING_FROM_ROWS = 400
 _EARLY_LEADERS = 3  # one may be second only because its best values lie outside the first range
@@ -95,8 +95,12 @@ class Race:
         for standing in sorted((each for each in standings if not each.failure), key=lambda each: each.loss):
             chains.setdefault(scorer.chain_of(standing.candidate), []).append(standing.candidate)
             champions.setdefault(scorer.family(standing.candidate), standing.candidate)
+        # Near the top, each line's best chain goes first, because its second one says little that is new.
+        contenders = list(chains.values())[: 2 * n_chains]
+        bests = {self._line_of(chain[0]): chain for chain in reversed(contenders)}
+        ranked = sorted(contenders, key=lambda chain: bests[self._line_of(chain[0])] is not chain)
         n_each = max(_FEWEST_OF_A_CHAIN, ceil(n_chains / 2))
-        kept = {each.key for chain in list(chains.values())[:n_chains] for each in chain[:n_each]}
+        kept = {each.key for chain in ranked[:n_chains] for each in chain[:n_each]}
         kept |= {each.key for each in champions.values() if keeps_families}
         survivors = [each.candidate for each in standings if each.candidate.key in kept or each.is_unjudged]
         return survivors or [each.candidate for each in standings]
