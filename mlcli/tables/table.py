@@ -108,7 +108,9 @@ def _interpret(source: Source, sheet: Sheet, roles: Roles) -> Table:
     candidates = Candidates(sheet, declared, roles.target_type)
     choice = choose_target(candidates, roles.target)
     advise = partial(candidates.advise, choice.at)
-    target = read_target(sheet, choice.at, roles, declared, choice.how == LAST, advise)
+    target = read_target(
+        sheet, choice.at, candidates.spread(choice.at), roles, declared, choice.how == LAST, advise
+    )
     notes = sheet.notes + target.notes
     if (
         choice.how == LAST

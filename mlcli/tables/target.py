@@ -116,14 +116,19 @@ def _shape_of_numbers(column: Column, values: Floats | Ints, counts: Ints) -> Sh
 
 
 def read_target(
-    sheet: Sheet, at: int, roles: Roles, declared: Declarations, is_last: bool, advise: Callable[[], str]
+    sheet: Sheet,
+    at: int,
+    spread: Spread,
+    roles: Roles,
+    declared: Declarations,
+    is_last: bool,
+    advise: Callable[[], str],
 ) -> Target:
     """`is_last`: the column was taken only for being the last.
 
     `advise` gives the sentence about other columns that ends an error.
     """
     column, missing = declared.column(sheet, at), declared.missing_in(at)
-    spread = judge_target(column)
     the_target = f"The {'last column' if is_last else 'target'} {quote(column.name)} of {sheet.name}"
     decide = partial(_decide_type, the_target, roles=roles, typed=declared.types.get(at), advise=advise)
     spared: list[Decision] = []

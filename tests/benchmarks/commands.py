@@ -40,7 +40,10 @@ SCRIPT = [sys.executable, Path(__file__).with_name("script.py")]
 # Both readers time themselves, so that neither is charged for its imports.
 READ = "import sys, time, {}; t = time.perf_counter(); {}; print(time.perf_counter() - t)"
 READERS = {
-    "mlcli": READ.format("mlcli.tables.table as m", "m.read_table(sys.argv[1], m.ReadOptions(), m.Roles())"),
+    "mlcli": READ.format(
+        "chardet, joblib, mlcli.tables.table as m",
+        "m.read_table(sys.argv[1], m.ReadOptions(), m.Roles()).source.sha256()",
+    ),
     "pandas": READ.format("pandas", "pandas.read_csv(sys.argv[1])"),
 }
 

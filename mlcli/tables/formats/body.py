@@ -1,6 +1,5 @@
 """The data lines of a text file, parsed by pandas in chunks on every core."""
 
-import io
 import re
 import warnings
 from collections.abc import Collection, Sequence
@@ -18,22 +17,19 @@ from mlcli.arrays import Floats
 from mlcli.errors import InputError
 from mlcli.parallel import parallel_map, spans
 from mlcli.tables.cells import MISSING, count_past_nine, is_number
+from mlcli.tables.formats.chunk import PREFERS_CATEGORIES, Missing, keep_parser_buffers, read_chunk
 from mlcli.tables.formats.lines import Body, tidy_lines
 from mlcli.tables.formats.separators import SPACES
 from mlcli.tables.row_judge import Row
 from mlcli.tables.sheet import Column, Texts
 
-Missing = list[str] | dict[int, list[str]]
-
 # A chunk stays in the processor's cache, unless the table is so wide that the work for each column matters.
-_CHUNK_BYTES, _CHUNK_BYTES_PER_COLUMN = 2**21, 2**13
+_CHUNK_BYTES, _CHUNK_BYTES_PER_COLUMN, _CHUNK_BYTES_PER_TEXT = 2**20, 2**13, 2**17
+_MOST_BYTES_FOR_TEXTS = 2**23
 _COLUMNS_IN_CACHE = 64
 _CODE_LENGTHS = range(4, 16)
 _PLAIN = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,14})(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]+)?")
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
-# Before 3.1, pandas drops the digits after the seventeenth, even if those before them are all zeros.
-_IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
-_PRECISION = {} if _IS_EXACT else {"float_precision": "round_trip"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,7 @@ class _Plan:
     width: int
     numbers: list[int]  # they are written side by side into one matrix
     target: int | None  # numbers too, but kept out of that matrix
-    verbatim: list[int]  # text that pandas would take for numbers or for True and False
+    text_types: dict[int, Any]  # where pandas would take text for numbers or for True, or parse it slowly
     missing: list[str]
     floors: dict[int, int]  # where all cells are as long as 12345, a lower value may be the code 01234
 
@@ -59,13 +55,13 @@ def parse_columns(
     """Parse rows of `fewest` to `len(names)` fields. Also returns the lines that are no rows."""
     plan = _plan(len(names), sample, verbatim, target)
     with suppress(pd.errors.ParserError, pd.errors.ParserWarning, pd.errors.EmptyDataError):
-        columns = _parse(body, names, plan, _chunks(body, len(names)))
+        columns = _parse(body, names, plan, _chunks(body, plan))
         if _is_tidy(body, columns, fewest):
             return columns, []
 
     # Untidy files pay for a second pass, which drops blank rows and comments and names a ragged line.
     rows, skipped = tidy_lines(body, fewest, len(names), sample)
-    n_in_chunk = 1 + _chunk_bytes(len(names)) * len(rows) // len(body.text)
+    n_in_chunk = 1 + _chunk_bytes(plan) * len(rows) // len(body.text)
     pieces = ["".join(rows[part]).encode() for part in spans(len(rows), n_in_chunk)] or [b""]
     chunks = [slice(*pair) for pair in pairwise(accumulate(map(len, pieces), initial=0))]
     del rows
@@ -79,7 +75,7 @@ def parse_columns(
 
 
 def _plan(width: int, sample: Sequence[Row], verbatim: Collection[int], target: int | None) -> _Plan:
-    numbers, as_text, floors = [], [], {}
+    numbers, text_types, floors = [], dict[int, Any](), {}
     by_column = chain(zip_longest(*sample, fillvalue=""), [()] * width)
     for at, column in zip(range(width), by_column):
         cells = set(column) - MISSING
@@ -94,12 +90,14 @@ def _plan(width: int, sample: Sequence[Row], verbatim: Collection[int], target: 
             if len(lengths) == 1 and min(lengths) in _CODE_LENGTHS and "".join(cells).isdecimal():
                 floors[at] = 10 ** (min(lengths) - 1)
         elif not cells or any(is_number(cell) or cell.lower() in ("true", "false") for cell in cells):
-            as_text.append(at)
+            text_types[at] = str
+        elif PREFERS_CATEGORIES and 2 * len(cells) < len(column):
+            text_types[at] = "category"
     # Any other spelling of a missing value is still understood, only more slowly.
     missing = sorted({"", "NA", "?", *MISSING.intersection(chain.from_iterable(sample))})
     in_matrix = [at for at in numbers if at != target]
     return _Plan(
-        width, in_matrix, target if len(in_matrix) < len(numbers) else None, as_text, missing, floors
+        width, in_matrix, target if len(in_matrix) < len(numbers) else None, text_types, missing, floors
     )
 
 
@@ -111,13 +109,14 @@ def _may_parse(target: set[str], n_rows: int) -> bool:
     return all(map(_WHOLE.fullmatch, target)) or len(target) > max(100, 0.9 * n_rows)
 
 
-def _chunk_bytes(width: int) -> int:
-    return max(_CHUNK_BYTES, _CHUNK_BYTES_PER_COLUMN * width)
+def _chunk_bytes(plan: _Plan) -> int:
+    for_texts = min(_CHUNK_BYTES_PER_TEXT * (plan.width - len(plan.numbers)), _MOST_BYTES_FOR_TEXTS)
+    return max(_CHUNK_BYTES + for_texts, _CHUNK_BYTES_PER_COLUMN * plan.width)
 
 
-def _chunks(body: Body, width: int) -> list[slice]:
+def _chunks(body: Body, plan: _Plan) -> list[slice]:
     """If a cut falls inside quotes, pandas refuses the chunk before it, and the file counts as untidy."""
-    step, cuts = _chunk_bytes(width), [body.offset]
+    step, cuts = _chunk_bytes(plan), [body.offset]
     while cuts[-1] < len(body.text):
         cuts.append(body.text.find(b"\n", cuts[-1] + step) + 1 or len(body.text))
     return [slice(*pair) for pair in pairwise(cuts)] or [slice(0, 0)]
@@ -134,15 +133,16 @@ def _parse(body: Body, names: Sequence[str], plan: _Plan, chunks: list[slice]) -
         missing = {at: plan.missing if at in numeric else [""] for at in range(plan.width)}
 
     def parse(index: int) -> _Part:
-        frame = _read_csv(body, chunks[index], plan.width, dict.fromkeys(plan.verbatim, str), missing)
+        frame = read_chunk(body, chunks[index], plan.width, plan.text_types, missing)
         if len(frame) > n_lines[index]:
             raise pd.errors.ParserError("its line ends are mixed")
         return _Part.of(frame, plan, matrix[starts[index] :])
 
     def parse_as_text(positions: set[int], chunk: slice) -> dict[int, Texts]:
-        frame = _read_csv(body, chunk, plan.width, dict.fromkeys(positions, str), {})
-        return {at: _texts(frame[at]) for at in positions}
+        frame = read_chunk(body, chunk, plan.width, dict.fromkeys(positions, str), {})
+        return {at: _texts(frame[at].values) for at in positions}
 
+    keep_parser_buffers()
     with warnings.catch_warnings():
         warnings.simplefilter("error", pd.errors.ParserWarning)  # it warns as it drops a field
         parts = parallel_map(parse, range(len(chunks)))
@@ -192,7 +192,7 @@ class _Part:
         surprises = {at for at, dtype in enumerate(frame.dtypes) if at in numeric and dtype.kind not in "if"}
         others = {plan.target: frame[plan.target].to_numpy()} if plan.target is not None else {}
         for at in set(range(plan.width)) - numeric:
-            if pd.api.types.infer_dtype(cells := frame[at]) == "string":
+            if _holds_text(cells := frame[at].values):
                 others[at] = _texts(cells)
             else:
                 surprises.add(at)
@@ -208,8 +208,14 @@ class _Part:
         return cls(len(frame), others, lowest, highest, surprises)
 
 
-def _texts(series: Any) -> Texts:
-    codes, distinct = pd.factorize(series.values)
+def _holds_text(cells: Any) -> bool:
+    """If a chunk has only numbers in a column, pandas drops their spelling, even as categories."""
+    values = cells.categories if isinstance(cells, pd.Categorical) else cells
+    return pd.api.types.infer_dtype(values) == "string"
+
+
+def _texts(cells: Any) -> Texts:
+    codes, distinct = pd.factorize(cells)
     small = codes.astype(np.min_scalar_type(-len(distinct) - 2))
     return Texts.merging(list(map(str.strip, distinct.tolist())), small)
 
@@ -222,31 +228,6 @@ def _joined(pieces: list[Any]) -> Any:
     dtype = np.min_scalar_type(-len(positions) - 1)
     codes = [np.array(recode, dtype).take(piece.codes) for recode, piece in zip(recodes, pieces)]
     return Texts(list(positions), np.concatenate(codes))
-
-
-def _read_csv(body: Body, chunk: slice, width: int, dtypes: dict[int, Any], missing: Missing) -> pd.DataFrame:
-    text = body.text[chunk]
-    return pd.read_csv(
-        io.BytesIO(text),
-        sep=r"\s+" if body.sep == SPACES else body.sep,
-        engine="c",
-        header=None,
-        names=range(width),
-        index_col=False,
-        dtype=dtypes or None,
-        na_values=missing,
-        keep_default_na=False,
-        skipinitialspace=_may_be_padded(body, text),
-        quotechar=body.quote,
-        decimal=body.decimal,
-        low_memory=False,
-        **_PRECISION,
-    )
-
-
-def _may_be_padded(body: Body, text: bytes) -> bool:
-    """Skipping spaces slows pandas down. It matters where they are the rule, or may stand before a quote."""
-    return f"{body.sep} ".encode() in text[:10_000] or (body.quote.encode() in text and b" " in text)
 
 
 def _is_tidy(body: Body, columns: Sequence[Column], fewest: int) -> bool:

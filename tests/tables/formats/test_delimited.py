@@ -90,14 +90,17 @@ def test_an_orange_header_gives_types_and_roles(read, cells):
 
 @pytest.mark.parametrize(
     "late",
-    ["", "\n\n", "$3,4,red,1\n", "3,4,7,1\n", "3,4,TRUE,1\n", '3,4,"a\nb",1\n', "3,,,1.0\n", "# end\n"],
+    ["", "\n\n", "$3,4,red,1\n", "3,4,07,1\n", "3,4,TRUE,1\n", '3,4,"a\nb",1\n', "3,,,1.0\n", "# end\n"],
 )
-def test_chunks_change_nothing(read, monkeypatch, late):
+@pytest.mark.parametrize("as_categories", [False, True])
+def test_chunks_change_nothing(read, monkeypatch, late, as_categories):
     lines = "".join(f"{at}.25,{at % 7},{('red', 'blue')[at % 2]},{at % 3}\n" for at in range(300))
     content = f"a,b,colour,c\n{lines}{late * 40}{lines}".encode()
     whole = read(content)
     monkeypatch.setattr(body, "_CHUNK_BYTES", 100)
     monkeypatch.setattr(body, "_CHUNK_BYTES_PER_COLUMN", 1)
+    monkeypatch.setattr(body, "_CHUNK_BYTES_PER_TEXT", 0)
+    monkeypatch.setattr(body, "PREFERS_CATEGORIES", as_categories)
     chunked = read(content)
     assert (chunked.schema, len(chunked.rows)) == (whole.schema, 600 + 40 * ("," in late))
     assert_array_equal(chunked.values, whole.values)
