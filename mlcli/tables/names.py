@@ -5,6 +5,8 @@ from functools import lru_cache
 
 # A column with one of these names is the target, wherever it stands.
 TARGETS = frozenset({"class", "label", "target", "outcome", "类别", "标签"})
+# A last column with one of these names says nothing of itself, except that it is the answer.
+PLAIN_ANSWERS = frozenset({"y", "value"})
 
 
 def _pattern(alternatives: str) -> re.Pattern[str]:

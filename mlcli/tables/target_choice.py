@@ -184,7 +184,9 @@ def _ask_if_beside_an_amount(candidates: Candidates, last: int) -> None:
 def _ask_if_measured(candidates: Candidates, last: int) -> None:
     """The last column is a measurement, and another one looks like classes."""
     column, spread, needed = candidates.column(last), candidates.spread(last), candidates.needed
-    if spread.is_class_like or "number" in (needed, column.declared) or column.name.casefold() == "y":
+    if spread.is_class_like or "number" in (needed, column.declared):
+        return
+    if column.name.casefold() in names.PLAIN_ANSWERS:
         return
     is_named = candidates.is_named_as_answer(last)
     if needed == "category" and (is_named or spread.shape is Shape.MEASUREMENT):

@@ -97,6 +97,12 @@ def test_the_command_and_the_user_settle_the_type(read):
         read(frame, target="kept", target_type="number")
 
 
+@pytest.mark.parametrize("name", ["y", "Value"])
+def test_a_last_column_named_only_as_the_answer_is_taken_beside_classes(read, name):
+    table = read(pd.DataFrame({"smoker": YES_NO, name: X}))
+    assert (table.schema.target, table.other_targets) in [(name, ("smoker",)), ("y", ())]
+
+
 def test_rows_without_a_number_are_left_out_and_counted(read):
     table = read("x,t / 1,$1.5 / 2, / 3,$2.5 / 4,NA / 5,$7.25 / 6,-")
     assert (table.rows.tolist(), table.target.tolist()) == ([1, 3, 5], [1.5, 2.5, 7.25])
