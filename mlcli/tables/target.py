@@ -108,7 +108,7 @@ def _shape_of_numbers(column: Column, values: Floats | Ints, counts: Ints) -> Sh
     is_uneven = has_rare_values or counts.max() > 20 * counts.min()
     if n_values > _MOST_GRADES and has_rare_values:
         return Shape.MEASUREMENT
-    if has_holes or names.suggests(names.AMOUNT, column.name):
+    if has_holes or names.suggests(names.AMOUNT, column.name) or names.words_of(column.name) == "value":
         return Shape.AMOUNTS
     if n_values > _MOST_GRADES and (is_uneven or values.min() > 1):
         return Shape.AMOUNTS

@@ -103,6 +103,10 @@ def test_a_last_column_named_only_as_the_answer_is_taken_beside_classes(read, na
     assert (table.schema.target, table.other_targets) in [(name, ("smoker",)), ("y", ())]
 
 
+def test_many_whole_numbers_called_value_are_amounts(read):
+    assert read(pd.DataFrame({"x": X, "value": GRADES})).schema.labels is None
+
+
 def test_rows_without_a_number_are_left_out_and_counted(read):
     table = read("x,t / 1,$1.5 / 2, / 3,$2.5 / 4,NA / 5,$7.25 / 6,-")
     assert (table.rows.tolist(), table.target.tolist()) == ([1, 3, 5], [1.5, 2.5, 7.25])
