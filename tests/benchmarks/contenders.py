@@ -28,6 +28,7 @@ TASKS = {
     "svc-poly": ("SVC", {"kernel": "poly"}, None),
     "svc-sigmoid": ("SVC", {"kernel": "sigmoid"}, None),
     "svc-laplacian": ("SVC", {"kernel": "laplacian"}, None),
+    "svc-matern": ("SVC", {"kernel": "matern", "gamma": 0.05}, None),
     "svc-own": ("SVC", {"kernel": users_kernel}, None),
     "svr": ("SVR", {}, None),
     "svr-c10": ("SVR", {"C": 10}, None),
@@ -48,7 +49,7 @@ def installed(task, is_sparse):
     _, settings, grid = TASKS[task]
     names = ["mlcli", "scikit-learn"]
     # intelex hands these to scikit-learn
-    if find_spec("sklearnex") and task not in ("svc-own", "knn-l1") and "laplacian" not in task:
+    if find_spec("sklearnex") and task not in ("svc-own", "svc-matern", "knn-l1") and "laplacian" not in task:
         names += ["intelex-f32"] if grid else ["intelex-f64", "intelex-f32"]
     if settings.get("kernel") == "linear":
         names.append("liblinear")
@@ -71,6 +72,10 @@ def estimator(name, kind, settings):
         from sklearn.metrics.pairwise import laplacian_kernel
 
         settings = {"kernel": laplacian_kernel}
+    if settings.get("kernel") == "matern":
+        from sklearn.gaussian_process.kernels import Matern
+
+        settings = {"kernel": Matern((2 * settings["gamma"]) ** -0.5, nu=1.5)}
     return getattr(svm if kind.startswith("SV") else neighbors, kind)(**settings)
 
 
