@@ -188,20 +188,22 @@ class _Part:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, plan: _Plan, matrix: Floats) -> "_Part":
+        cells, n_rows = [column.values for _, column in frame.items()], len(frame)
         numeric = {*plan.numbers, plan.target}
-        surprises = {at for at, dtype in enumerate(frame.dtypes) if at in numeric and dtype.kind not in "if"}
-        others = {plan.target: frame[plan.target].to_numpy()} if plan.target is not None else {}
-        for at in set(range(plan.width)) - numeric:
-            if _holds_text(cells := frame[at].values):
-                others[at] = _texts(cells)
-            else:
-                surprises.add(at)
-        for at in surprises & numeric:
-            frame[at] = np.nan
-        numbers = frame.take(plan.numbers, axis=1).to_numpy(float).T
-        for part in spans(len(numbers), _COLUMNS_IN_CACHE):
-            matrix[: len(frame), part] = numbers[part].T
-        lowest, highest = (ufunc.reduce(numbers, axis=1, initial=np.nan) for ufunc in (np.fmin, np.fmax))
+        surprises = {
+            at
+            for at, each in enumerate(cells)
+            if not (each.dtype.kind in "if" if at in numeric else _holds_text(each))
+        }
+        others = {at: _texts(cells[at]) for at in set(range(plan.width)) - numeric - surprises}
+        others |= {} if plan.target is None else {plan.target: cells[plan.target]}
+        lowest, highest = np.empty((2, len(plan.numbers)))
+        for part in spans(len(plan.numbers), _COLUMNS_IN_CACHE):
+            block = [np.full(n_rows, np.nan) if at in surprises else cells[at] for at in plan.numbers[part]]
+            numbers = np.array(block, dtype=float)
+            matrix[:n_rows, part] = numbers.T
+            lowest[part] = np.fmin.reduce(numbers, axis=1, initial=np.nan)
+            highest[part] = np.fmax.reduce(numbers, axis=1, initial=np.nan)
         surprises |= {
             at for at, value in zip(plan.numbers, lowest) if at in plan.floors and value < plan.floors[at]
         }
