@@ -17,6 +17,10 @@ Other = TypeVar("Other")
 
 _MOST_THREADS_PER_CORE = 4  # more would only cost memory
 
+# Held for an import that a thread may be first to reach. Numba, SciPy and scikit-learn import their own parts
+# in circles, so a second thread that enters by another part can find half a module.
+IMPORT_LOCK = threading.RLock()
+
 
 class Cancelled(BaseException):
     """Unwinds work whose result is no longer wanted."""

@@ -1,3 +1,4 @@
+import ast
 import subprocess
 import sys
 import threading
@@ -183,3 +184,15 @@ def test_two_works_share_the_cores_and_the_first_stays_on_this_thread(jobs):
     with cores(jobs):
         first, second = together(threading.get_ident, threading.get_ident)
     assert first == threading.get_ident() and (second == first) == (jobs == 1)
+
+
+def test_learners_import_late_only_under_the_lock(root):
+    """Folds are fitted on several threads, and any of them may be the first to need a library."""
+    locked, unlocked = set(), []
+    for path in (root / "mlcli" / "learners").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.With) and ast.unparse(node.items[0]) == "IMPORT_LOCK":
+                locked.update(node.body)
+            elif isinstance(node, ast.Import | ast.ImportFrom) and node.col_offset and node not in locked:
+                unlocked.append(f"{path.name}:{node.lineno}")
+    assert locked and not unlocked

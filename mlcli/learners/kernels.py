@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from mlcli.arrays import Floats, Ints, Matrix, dense, is_sparse
 from mlcli.learners.gram import Gram
-from mlcli.parallel import spans
+from mlcli.parallel import IMPORT_LOCK, spans
 
 KernelFunction = Callable[[Matrix, Matrix], Floats]
 Precision = type[np.floating]
@@ -81,7 +81,8 @@ class Kernel:
         if self.is_precomputed:
             return Gram(np.arange(len(X)), np.arange(len(Y)), lambda A, B: X[np.ix_(A, B)])
         if self.has_compiled_form and (compiled or self._is_large(X, Y)):
-            from mlcli.learners.svm.packed import PackedKernel
+            with IMPORT_LOCK:
+                from mlcli.learners.svm.packed import PackedKernel
 
             return PackedKernel(self, X, Y, dtype).gram()
         if not self.has_compiled_form:
@@ -172,7 +173,8 @@ def _matern(exponents: Floats) -> Floats:
 
 
 def _exponents(A: Floats, B: Floats, gamma: float, metric: str) -> Floats:
-    from scipy.spatial.distance import cdist
+    with IMPORT_LOCK:
+        from scipy.spatial.distance import cdist
 
     distances = cdist(A, B, metric)
     distances *= -gamma

@@ -11,6 +11,7 @@ from mlcli.arrays import Matrix, is_sparse
 from mlcli.errors import InputError
 from mlcli.learners.code import EstimatorCode, keywords
 from mlcli.learners.learner import Model, TrainingSet
+from mlcli.parallel import IMPORT_LOCK
 
 _MOST_CHECKED_PRODUCTS = 2e10  # of rows, test rows and columns; a larger table is taken to have ties
 _ROUNDING = "Two distances that differ only by rounding may come in another order here than in mlcli."
@@ -101,7 +102,8 @@ def estimator_code(model: Model, training: TrainingSet, tested: Matrix) -> Estim
 def _agrees_with_scikit_learn(
     model: Model, name: str, arguments: dict[str, Any], training: TrainingSet, tested: Matrix
 ) -> bool:
-    from sklearn import neighbors
+    with IMPORT_LOCK:
+        from sklearn import neighbors
 
     if not tested.shape[0]:
         return True

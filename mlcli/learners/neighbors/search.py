@@ -6,7 +6,7 @@ import numpy as np
 
 from mlcli import limits
 from mlcli.arrays import Floats, Ints, Matrix, dense, is_sparse
-from mlcli.parallel import parallel_map, spans
+from mlcli.parallel import IMPORT_LOCK, parallel_map, spans
 
 METRICS = ("euclidean", "manhattan", "chebyshev", "cosine", "sqeuclidean")
 
@@ -66,14 +66,16 @@ class NeighborSearch:
         if self._index:
             return self._index
         if self.is_sparse:
-            from mlcli.learners.neighbors.sparse import SparseIndex
+            with IMPORT_LOCK:
+                from mlcli.learners.neighbors.sparse import SparseIndex
 
             self._index = SparseIndex(self.X, self.measure)
             return self._index
         NeighborSearch._work_so_far += n_queries * self.X.shape[0] * (self.X.shape[1] + 8)
         if NeighborSearch._work_so_far > self.worth_numba:
-            from mlcli.learners.compiled import IS_COMPILING
-            from mlcli.learners.neighbors.dense import DenseIndex
+            with IMPORT_LOCK:
+                from mlcli.learners.compiled import IS_COMPILING
+                from mlcli.learners.neighbors.dense import DenseIndex
 
             if IS_COMPILING:
                 self._index = DenseIndex(self.X, self.measure)
@@ -81,7 +83,8 @@ class NeighborSearch:
 
     def _prepare(self, X: Matrix, spare_axis: int) -> Matrix:
         if self.is_sparse:
-            from scipy.sparse import csr_array
+            with IMPORT_LOCK:
+                from scipy.sparse import csr_array
 
             X = csr_array(X, dtype=np.float64, copy=True)
             X.sum_duplicates()
@@ -128,7 +131,8 @@ def _unit_vectors(X: Matrix, spare_axis: int) -> Matrix:
     lengths[lengths == 0] = 1
     if not is_sparse(X):
         return np.hstack([X / lengths[:, None], spare])
-    from scipy.sparse import csr_array, hstack
+    with IMPORT_LOCK:
+        from scipy.sparse import csr_array, hstack
 
     X.data /= np.repeat(lengths, np.diff(X.indptr))
     return hstack([X, csr_array(spare)], format="csr")

@@ -8,6 +8,7 @@ import numpy as np
 
 from mlcli.arrays import Floats, Ints, Matrix, dense, is_sparse
 from mlcli.learners.preprocessing.matrices import take_columns
+from mlcli.parallel import IMPORT_LOCK
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ class Categories:
             out[self._ones(values)] = 1
 
     def encode_sparse(self, values: Matrix) -> Matrix:
-        from scipy.sparse import csr_array
+        with IMPORT_LOCK:
+            from scipy.sparse import csr_array
 
         rows, columns = self._ones(values)
         return csr_array((np.ones(len(rows)), (rows, columns)), (values.shape[0], len(self.column_features)))

@@ -13,7 +13,7 @@ from mlcli.learners.preprocessing.inputs import Inputs, positions
 from mlcli.learners.preprocessing.matrices import BLOCK_CELLS, check_dense_size, is_better_sparse
 from mlcli.learners.preprocessing.numbers import Numbers
 from mlcli.learners.preprocessing.text import Text
-from mlcli.parallel import parallel_map, spans
+from mlcli.parallel import IMPORT_LOCK, parallel_map, spans
 
 _TOO_LARGE = "Keep fewer rows or columns."
 
@@ -93,7 +93,8 @@ class Encoder:
         return X
 
     def _encode_sparse(self, inputs: Inputs) -> Matrix:
-        from scipy.sparse import hstack
+        with IMPORT_LOCK:
+            from scipy.sparse import hstack
 
         parts = [self.numbers.encode_sparse(inputs.values), self.categories.encode_sparse(inputs.values)]
         parts = [part for part in parts + [text.encode(inputs) for text in self.texts] if part.shape[1]]

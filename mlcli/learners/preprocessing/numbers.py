@@ -7,7 +7,7 @@ import numpy as np
 from mlcli import limits
 from mlcli.arrays import Floats, Ints, Matrix, dense, is_sparse
 from mlcli.learners.preprocessing.matrices import BLOCK_CELLS, take_columns
-from mlcli.parallel import parallel_map, spans
+from mlcli.parallel import IMPORT_LOCK, parallel_map, spans
 
 PHRASES = {"standard": "standardised", "minmax": "scaled to 0..1", "none": "not scaled"}
 SPARSE_PHRASE = "scaled, with zeros kept in sparse columns"
@@ -54,7 +54,8 @@ class Numbers:
         _divide(out, self.scales)
 
     def encode_sparse(self, values: Matrix) -> Matrix:
-        from scipy.sparse import csr_array
+        with IMPORT_LOCK:
+            from scipy.sparse import csr_array
 
         X = csr_array(take_columns(values, self.features), dtype=float, copy=True)
         missing = np.isnan(X.data)

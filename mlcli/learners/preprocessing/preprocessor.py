@@ -15,7 +15,7 @@ from mlcli.learners.preprocessing.inputs import Inputs
 from mlcli.learners.preprocessing.matrices import is_better_sparse, scale_columns, take_columns
 from mlcli.learners.preprocessing.projection import Projection
 from mlcli.learners.preprocessing.selection import best_columns, column_strengths
-from mlcli.parallel import cores, hold_new_blas
+from mlcli.parallel import IMPORT_LOCK, cores, hold_new_blas
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,9 @@ class Preprocessor:
     def _with_learned_scale(
         self, X: Matrix, strengths: Floats, target: Floats, recipe: Recipe
     ) -> "Preprocessor":
-        from mlcli.learners.preprocessing.learned_scale import learn_scale  # imports Numba and SciPy
-        from mlcli.learners.preprocessing.relevance import HASTY, THOROUGH
+        with IMPORT_LOCK:
+            from mlcli.learners.preprocessing.learned_scale import learn_scale
+            from mlcli.learners.preprocessing.relevance import HASTY, THOROUGH
 
         hold_new_blas()
         columns = self._columns

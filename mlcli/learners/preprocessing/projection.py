@@ -7,7 +7,7 @@ import numpy as np
 from mlcli.arrays import Floats, Matrix, dense, is_sparse
 from mlcli.errors import InputError
 from mlcli.learners.preprocessing.matrices import check_dense_size, column_moments, take_columns
-from mlcli.parallel import hold_new_blas
+from mlcli.parallel import IMPORT_LOCK, hold_new_blas
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,8 @@ class Projection:
 
 
 def _components(X: Matrix, n_components: int) -> Floats:
-    from sklearn.decomposition import PCA
+    with IMPORT_LOCK:
+        from sklearn.decomposition import PCA
 
     hold_new_blas()
     if is_sparse(X) and n_components < min(X.shape):

@@ -12,6 +12,7 @@ import numpy as np
 
 from mlcli.arrays import Floats, Matrix, dense
 from mlcli.learners.preprocessing.inputs import Inputs
+from mlcli.parallel import IMPORT_LOCK
 
 MOST_WORDS = 500_000
 
@@ -61,7 +62,8 @@ class Text:
         return cls(feature, tuple(vectorizer.get_feature_names_out()), vectorizer.idf_)
 
     def encode(self, inputs: Inputs) -> Matrix:
-        from scipy.sparse import csr_array
+        with IMPORT_LOCK:
+            from scipy.sparse import csr_array
 
         if not self.words or not len(inputs):
             return csr_array((len(inputs), len(self.words)))
@@ -75,7 +77,8 @@ class Text:
 
 
 def _tfidf(**settings: Any) -> Any:
-    from sklearn.feature_extraction.text import TfidfVectorizer
+    with IMPORT_LOCK:
+        from sklearn.feature_extraction.text import TfidfVectorizer
 
     return TfidfVectorizer(analyzer=split_words, sublinear_tf=True, **settings)
 

@@ -10,7 +10,7 @@ from mlcli.errors import ConvergenceError
 from mlcli.learners.svm.budget import CACHE_BYTES
 from mlcli.learners.svm.model import SvmModel, SvrModel
 from mlcli.learners.svm.problem import AnyProblem, Problem, RegressionProblem
-from mlcli.parallel import spans
+from mlcli.parallel import IMPORT_LOCK, spans
 
 Solver = Literal["libsvm", "fast"]
 
@@ -39,7 +39,8 @@ def choose_solver(wanted: str, problem: AnyProblem, C: float, n_fits: int = 1) -
     is_small = is_small and n_fits * n_rows**2 <= _SMALL_SEARCH
     if is_small and C <= _LIBSVM_EXACT_UP_TO:
         return "libsvm"
-    from mlcli.learners.compiled import IS_COMPILING
+    with IMPORT_LOCK:
+        from mlcli.learners.compiled import IS_COMPILING
 
     return "fast" if IS_COMPILING else "libsvm"
 
@@ -56,10 +57,12 @@ def fit_path(problem: AnyProblem, Cs: Sequence[float], solver: Solver) -> Iterat
     """A model for each of the rising Cs, or the reason why there is none."""
     # Either solver takes longer to import than a small fit takes to run.
     if solver == "fast":
-        from mlcli.learners.svm.fast import fit_fast
+        with IMPORT_LOCK:
+            from mlcli.learners.svm.fast import fit_fast
 
         return fit_fast(problem, Cs)
-    from mlcli.learners.svm.libsvm import fit_libsvm
+    with IMPORT_LOCK:
+        from mlcli.learners.svm.libsvm import fit_libsvm
 
     return fit_libsvm(problem, Cs)
 

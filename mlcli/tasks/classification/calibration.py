@@ -7,13 +7,15 @@ get a poor slope of its own, so the most probable class nearly always stays the 
 import numpy as np
 
 from mlcli.arrays import Floats, Ints
+from mlcli.parallel import IMPORT_LOCK
 
 _LEAST_SLOPE = 1e-6  # a slope of 0 or less would lose the model's own ranking of the rows
 
 
 def fit_softmax(scores: Floats, classes: Ints) -> Floats:
     """Slope and offset (classes, 2), from the scores of rows that the scoring model was not trained on."""
-    from scipy.optimize import minimize
+    with IMPORT_LOCK:
+        from scipy.optimize import minimize
 
     n_rows, n_classes = scores.shape
     counts = np.bincount(classes, minlength=n_classes)
