@@ -181,17 +181,13 @@ def _model(result: Result, pictures: Sequence[Picture]) -> Iterator[Block]:
         yield Text("paragraph", score_wording.importance_sentence(result.importance))
 
 
-def search_rows(search: Search) -> str:
-    return f"{count(search.folds, 'fold') if search.folds else 'a sample'} of the training rows"
-
-
 def _search(search: Search) -> Table:
     def cells(each: CandidateScore) -> list[str]:
         if each.mean is None:
             return ["failed" if each.error else "none", ""]
         return [number(each.mean), number(each.std) if each.std else ""]
 
-    header, title = [f"mean {score_title(search.score)}", "sd"], f"Search, on {search_rows(search)}"
+    header, title = [f"mean {score_title(search.score)}", "sd"], f"Search, on {wording.search_rows(search)}"
     if search.ranking:
         rows = [
             [

@@ -18,8 +18,7 @@ def add_search(terminal: Terminal, search: Search) -> None:
     candidates = search.candidates
     if not candidates:
         return
-    rows_used = count(search.folds, "fold") if search.folds else "a sample"
-    terminal.heading(f"Search  mean {score_title(search.score)} over {rows_used} of the training rows")
+    terminal.heading(f"Search  mean {score_title(search.score)} over {wording.search_rows(search)}")
     axes, grid = wording.varying([each.params for each in candidates]), wording.as_grid(candidates)
     heights = dict(zip(map(id, candidates), _heights(candidates, direction(search.score))))
 

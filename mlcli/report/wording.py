@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from mlcli.experiment.result import CandidateScore, DataSummary, ModelResult, Params, Result
+from mlcli.experiment.result import CandidateScore, DataSummary, ModelResult, Params, Result, Search
 from mlcli.messages import Note, count, describe_params, listing, quote, quoted
 from mlcli.tables.decision import NOTES_THAT_CHANGE_LEARNING, Decision
 
@@ -215,6 +215,10 @@ def varying(all_params: Sequence[Params]) -> dict[str, list[Any]]:
     names = dict.fromkeys(name for params in all_params for name in params)
     tried = {name: list(dict.fromkeys(params.get(name) for params in all_params)) for name in names}
     return {name: values for name, values in tried.items() if len(values) > 1}
+
+
+def search_rows(search: Search) -> str:
+    return f"{count(search.folds, 'fold') if search.folds else 'a sample'} of the training rows"
 
 
 def as_grid(candidates: Sequence[CandidateScore]) -> list[list[CandidateScore]] | None:

@@ -17,6 +17,7 @@ from mlcli import progress
 from mlcli.arrays import Ints
 from mlcli.experiment.search.heats import Course, Heats
 from mlcli.experiment.search.ranking import Standing, winner
+from mlcli.experiment.search.scorer import firsts_ahead
 from mlcli.experiment.splitters.splitter import Split
 from mlcli.experiment.trainer import Candidate
 
@@ -96,9 +97,7 @@ class Race:
             chains.setdefault(scorer.chain_of(standing.candidate), []).append(standing.candidate)
             champions.setdefault(scorer.family(standing.candidate), standing.candidate)
         # Near the top, each line's best chain goes first, because its second one says little that is new.
-        contenders = list(chains.values())[: 2 * n_chains]
-        bests = {self._line_of(chain[0]): chain for chain in reversed(contenders)}
-        ranked = sorted(contenders, key=lambda chain: bests[self._line_of(chain[0])] is not chain)
+        ranked = firsts_ahead(list(chains.values())[: 2 * n_chains], self._line_of)
         n_each = max(_FEWEST_OF_A_CHAIN, ceil(n_chains / 2))
         kept = {each.key for chain in ranked[:n_chains] for each in chain[:n_each]}
         kept |= {each.key for each in champions.values() if keeps_families}

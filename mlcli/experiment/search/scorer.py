@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Collection, MutableMapping, Sequence
+from collections.abc import Callable, Collection, Hashable, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from math import inf
@@ -85,7 +85,9 @@ class Scorer:
             chains.setdefault(self.chain_of(candidate), []).append(candidate)
         for chain in chains.values():
             chain.sort(key=lambda each: self.trainer.learners[each.learner].fitting_order(each.params))
-        order = list(product(self._spread_preprocessing(chains.values()), range(len(folds))))
+        # The first chain after each preprocessing learns it. The others would wait, so they come later.
+        spread = firsts_ahead(chains.values(), self.trainer.recipe)
+        order = list(product(spread, range(len(folds))))
         # Chain by chain, Ctrl-C shows whole scores. Fold by fold, a deadline leaves comparable ones.
         if self.deadline < inf:
             order.sort(key=lambda place: place[1])
@@ -126,10 +128,13 @@ class Scorer:
             self.executor.run(_score_job, [jobs[at] for at in waiting], finish, stop)
         return dict(outcomes)
 
-    def _spread_preprocessing(self, chains: Collection[list[Candidate]]) -> list[list[Candidate]]:
-        """The first chain after each preprocessing learns it. The others would wait, so they come later."""
-        firsts = {self.trainer.recipe(chain[0]): chain for chain in reversed(list(chains))}
-        return sorted(chains, key=lambda chain: firsts[self.trainer.recipe(chain[0])] is not chain)
+
+def firsts_ahead(
+    chains: Collection[list[Candidate]], kind_of: Callable[[Candidate], Hashable]
+) -> list[list[Candidate]]:
+    """The first chain of each kind, and then the others. Both parts keep their order."""
+    firsts = {kind_of(chain[0]): chain for chain in reversed(list(chains))}
+    return sorted(chains, key=lambda chain: firsts[kind_of(chain[0])] is not chain)
 
 
 def deadline_in(seconds: float) -> float:

@@ -22,7 +22,7 @@ from mlcli.arrays import Floats
 _NUMBER_POWER = 1.5
 
 
-def merit_slopes(K: Floats, noise: float, target: Floats) -> Floats:
+def merit_matrix(K: Floats, noise: float, target: Floats) -> Floats:
     """The symmetric G for which the merit's slope along any change dA is sum(G * dA) / 2.
 
     Only the lower triangle of `K` is read. `target` has centred one-hot columns, or one column for a number.

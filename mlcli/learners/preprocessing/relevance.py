@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlcli.arrays import Floats, Ints
-from mlcli.learners.preprocessing.leave_one_out import merit_slopes
+from mlcli.learners.preprocessing.leave_one_out import merit_matrix
 from mlcli.learners.preprocessing.weighted_distances import Batch, Sample
 from mlcli.parallel import stop_if_cancelled
 
@@ -86,7 +86,7 @@ def merit_slope(
     decay = np.exp(-np.minimum(exponents, _LARGEST_EXPONENT, out=exponents))
     # The kernel, and how fast it falls as the distance grows.
     K, fall = ((1 + exponents) * decay, decay / 2) if sample.is_squared else (decay, decay)
-    G = merit_slopes(K, noise, target[rows])
+    G = merit_matrix(K, noise, target[rows])
     along_noise = noise * float(G.trace()) / 2
     G *= fall
     return -batch.slopes(G), along_noise

@@ -13,8 +13,8 @@ import numpy as np
 from numba.extending import overload
 
 from mlcli.arrays import Floats, Ints
+from mlcli.learners import kernels
 from mlcli.learners.compiled import compiled_fused, compiled_inline
-from mlcli.learners.kernels import MATERN_FACTOR, MATERN_REACH
 
 SQUARES, ABSOLUTES, PRODUCTS = range(3)  # the terms of the sum
 DECAY, MATERN, POWER, TANH = range(4)  # the function of the sum
@@ -150,9 +150,9 @@ def _decay(values: Floats, gamma: float) -> None:
 def _matern(values: Floats, gamma: float) -> None:
     """(1 + r) * exp(-r) in place, where r is the root of MATERN_FACTOR * gamma * values."""
     number = values.dtype.type
-    scale, to_base_two, one = number(MATERN_FACTOR * gamma), number(-_LOG2_E), number(1)
+    scale, to_base_two, one = number(kernels.MATERN_FACTOR * gamma), number(-_LOG2_E), number(1)
     for at in range(len(values)):
-        root = np.sqrt(min(max(scale * values[at], number(0)), number(MATERN_REACH**2)))
+        root = np.sqrt(min(max(scale * values[at], number(0)), number(kernels.MATERN_REACH**2)))
         values[at] = (one + root) * _exp2(to_base_two * root)
 
 

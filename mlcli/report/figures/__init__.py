@@ -9,11 +9,12 @@ from mlcli.experiment.plots.boundaries import Boundaries
 from mlcli.experiment.result import Result
 from mlcli.messages import count, describe_params
 from mlcli.report import score_wording
-from mlcli.report.document import Picture, search_rows
+from mlcli.report.document import Picture
 from mlcli.report.figures.boundaries import draw_boundaries
 from mlcli.report.figures.charts import draw_graph, draw_grid
 from mlcli.report.figures.rankings import draw_importance, draw_search
 from mlcli.report.figures.style import as_png, as_svg, styled
+from mlcli.report.wording import search_rows
 from mlcli.tasks.charts import Chart, Graph, Grid
 from mlcli.tasks.names import score_title
 
