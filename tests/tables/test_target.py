@@ -97,10 +97,10 @@ def test_the_command_and_the_user_settle_the_type(read):
         read(frame, target="kept", target_type="number")
 
 
-@pytest.mark.parametrize("name", ["y", "Value"])
-def test_a_last_column_named_only_as_the_answer_is_taken_beside_classes(read, name):
+@pytest.mark.parametrize(("name", "others"), [("y", ()), ("Value", ("smoker",))])
+def test_a_last_column_named_only_as_the_answer_is_taken_beside_classes(read, name, others):
     table = read(pd.DataFrame({"smoker": YES_NO, name: X}))
-    assert (table.schema.target, table.other_targets) in [(name, ("smoker",)), ("y", ())]
+    assert (table.schema.target, table.other_targets) == (name, others)
 
 
 def test_many_whole_numbers_called_value_are_amounts(read):

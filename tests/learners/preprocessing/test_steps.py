@@ -207,6 +207,14 @@ def test_a_stored_preprocessor_gives_the_same_columns_row_by_row(mixed, recipe):
     assert np.allclose(dense(loaded.transform(inputs.take(slice(7, 8)))), dense(X)[7])
 
 
+def test_a_negative_stretch_is_refused(mixed):
+    fitted = Preprocessor.fit(*mixed, Recipe("learned"))
+    settings, arrays = fitted.to_stored()
+    arrays["column_stretches"] = -arrays["column_stretches"]
+    with pytest.raises(ValueError, match="inconsistent"):
+        reload(settings, arrays, mixed[1], {at: len(codes) for at, codes in fitted.levels.items()})
+
+
 def test_the_first_model_format_has_no_settings():
     arrays = {"fills": np.array([3.0]), "centres": np.array([1.0]), "scales": np.array([2.0])}
     loaded = reload({}, arrays, ["category", "number"], {0: 2})

@@ -90,7 +90,17 @@ def test_an_orange_header_gives_types_and_roles(read, cells):
 
 @pytest.mark.parametrize(
     "late",
-    ["", "\n\n", "$3,4,red,1\n", "3,4,07,1\n", "3,4,TRUE,1\n", '3,4,"a\nb",1\n', "3,,,1.0\n", "# end\n"],
+    [
+        "",
+        "\n\n",
+        "$3,4,red,1\n",
+        "3,4,7,1\n",
+        "3,4,07,1\n",
+        "3,4,TRUE,1\n",
+        '3,4,"a\nb",1\n',
+        "3,,,1.0\n",
+        "# end\n",
+    ],
 )
 @pytest.mark.parametrize("as_categories", [False, True])
 def test_chunks_change_nothing(read, monkeypatch, late, as_categories):
